@@ -1,5 +1,6 @@
 """Logs as one JSON object a line. They never hold a key, an address, a path or a body."""
 
+import asyncio
 import logging
 import sys
 import traceback
@@ -12,6 +13,7 @@ from pydantic_core import to_json
 request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 
 _requests = logging.getLogger("app.requests")
+_unwritten: list[str] = []
 
 
 class JsonFormatter(logging.Formatter):
@@ -40,9 +42,18 @@ def log_request(method: str, route: str, status: int, seconds: float) -> None:
             "status": status,
             "ms": round(seconds * 1e3, 1),
         }
-        # The log's disk may be full, or its reader gone. Requests go on.
-        with suppress(OSError):
-            sys.stderr.write(_line("info", fields) + "\n")
+        # Those of one turn of the event loop share a write.
+        if not _unwritten:
+            asyncio.get_running_loop().call_soon(_flush)
+        _unwritten.append(_line("info", fields) + "\n")
+
+
+def _flush() -> None:
+    lines = "".join(_unwritten)
+    _unwritten.clear()
+    # The log's disk may be full, or its reader gone. Requests go on.
+    with suppress(OSError):
+        sys.stderr.write(lines)
 
 
 def _line(level: str, fields: dict[str, object]) -> str:

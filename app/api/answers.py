@@ -1,5 +1,7 @@
 """Routes that answer and store nothing."""
 
+from urllib.parse import parse_qsl
+
 from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.exceptions import RequestValidationError
 
@@ -31,11 +33,12 @@ _BODIES = {"text/plain": {"schema": {"type": "string"}}, "application/json": {"s
 )
 async def lookup(request: Request) -> Response:
     """Does this combination work, and what should this machine install? Give whichever parts are known."""
-    query = request.query_params
-    stated = {name: value for name, value in query.items() if name in _PARAMETERS}
-    gpus = validated(MachineQuery, {"gpu": query.getlist("gpu")}).gpus()
-    answer = await services_of(request).answers.lookup(validated(Fingerprint, stated | {"gpus": gpus}))
-    return json_response(with_warning(answer, ignored("parameters", [name for name in query if name not in stated])))
+    query = parse_qsl(request.scope["query_string"].decode("latin-1"), keep_blank_values=True)
+    stated: dict[str, object] = {name: value for name, value in query if name in _PARAMETERS}
+    warning = ignored("parameters", list({name: None for name, _ in query if name not in _PARAMETERS}))
+    stated["gpus"] = validated(MachineQuery, {"gpu": [value for name, value in query if name == "gpu"]}).gpus()
+    answer = await services_of(request).answers.lookup(validated(Fingerprint, stated))
+    return json_response(with_warning(answer, warning))
 
 
 @router.post(

@@ -10,10 +10,10 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app.api.metrics import Metrics
-from app.api.problems import refuse
+from app.api.problems import REFUSALS, refuse
 from app.logs import log_request, request_id
 from app.services import Services
-from app.services.errors import OverloadedError, ServiceError
+from app.services.errors import OverloadedError
 
 logger = logging.getLogger(__name__)
 
@@ -77,7 +77,7 @@ class Guard:
         except ClientDisconnect:
             status = 499
         except Exception as error:
-            if not isinstance(error, HTTPException | ServiceError):
+            if not isinstance(error, REFUSALS):
                 logger.exception("A request failed")
             if status:
                 raise

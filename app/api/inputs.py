@@ -3,16 +3,14 @@
 The busiest routes call these themselves: FastAPI's own dependencies and parameters cost more than their answers do.
 """
 
-from collections.abc import Iterator
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from fastapi import HTTPException, Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json
 
-from app.core.fingerprint import Fingerprint, Gpu, Library
-from app.core.report import Probe, Report
+from app.core.report import Report
 from app.services import Services
 from app.services.callers import owner_of
 
@@ -20,8 +18,6 @@ Model = TypeVar("Model", bound=BaseModel)
 
 SHORTEST_KEY = 32
 _MOST_NAMED = 10
-_NESTED: dict[str, type[BaseModel]] = {"fingerprint": Fingerprint, "gpus": Gpu, "libraries": Library, "probes": Probe}
-_FIELDS = {model: frozenset(model.model_fields) for model in (_NESTED | {"": Report}).values()}
 
 
 def services_of(request: Request) -> Services:
@@ -52,8 +48,13 @@ def parse_report(body: bytes, model: type[Model]) -> tuple[Model, str | None]:
     except ValueError as error:
         cause = str(error).replace("recursion limit exceeded", "nesting is deeper than the limit of 200")
         raise RequestValidationError([{"loc": (), "msg": f"is not JSON in UTF-8: {cause}"}]) from None
-    report = validated(model, data)
-    return report, ignored("fields", list(_unknown_fields(data, Report, "")))
+    try:
+        return model.model_validate(data, extra="forbid"), None
+    except ValidationError as error:
+        strangers = [fault["loc"] for fault in error.errors() if fault["type"] == "extra_forbidden"]
+    # A report's own fields are no strangers to a route that takes only its observation.
+    names = [".".join(map(str, place)) for place in strangers if place[1:] or place[0] not in Report.model_fields]
+    return validated(model, data), ignored("fields", names)
 
 
 def validated(model: type[Model], data: object) -> Model:
@@ -73,16 +74,3 @@ def ignored(what: str, names: list[str]) -> str | None:
 
 def json_response(value: BaseModel, status: int = 200) -> Response:
     return Response(value.__pydantic_serializer__.to_json(value), status, media_type="application/json")
-
-
-def _unknown_fields(data: Any, model: type[BaseModel], path: str) -> Iterator[str]:
-    known = _FIELDS[model]
-    if not known.issuperset(data):
-        yield from (path + name for name in data if name not in known)
-    for name in known.intersection(_NESTED, data):
-        if isinstance(data[name], dict):
-            yield from _unknown_fields(data[name], _NESTED[name], f"{path}{name}.")
-        else:
-            for index, item in enumerate(data[name]):
-                if not _FIELDS[_NESTED[name]].issuperset(item):
-                    yield from _unknown_fields(item, _NESTED[name], f"{path}{name}.{index}.")

@@ -17,6 +17,8 @@ from app.store.database import DatabaseError
 logger = logging.getLogger(__name__)
 
 MEDIA_TYPE = "application/problem+json"
+REFUSALS = (HTTPException, RequestValidationError, ServiceError, DatabaseError)
+"""What is raised on purpose. Anything else is a bug."""
 _MOST_ERRORS = 20
 _METHODS = ("GET", "POST", "DELETE")
 
@@ -57,6 +59,8 @@ def as_http(error: Exception) -> HTTPException:
 
 async def refuse(request: Request, error: Exception) -> Response:
     """Hands over to the handler of HTTPException, which the dashboard replaces with its own for its pages."""
+    if isinstance(error, RequestValidationError):
+        return await invalid_problem(request, error)
     refusal = error if isinstance(error, HTTPException) else as_http(error)
     response: Response = await request.app.exception_handlers[HTTPException](request, refusal)
     response.headers.update(refusal.headers or {})

@@ -47,7 +47,7 @@ async def upload_report(request: Request) -> Response:
         raise HTTPException(415, "Content-Type: should be application/json")
     report, warning = parse_report(await request.body(), Report)
     answer, created = await services_of(request).reports.upload(report, owner, request.state.origin)
-    receipt = Receipt.model_construct(**vars(with_warning(answer, warning)), report_id=report.id)
+    receipt = Receipt(**vars(with_warning(answer, warning)), report_id=report.id)
     return json_response(receipt, 201 if created else 200)
 
 

@@ -15,6 +15,7 @@ from app.core.fingerprint import Fingerprint
 from app.core.report import Observation
 from app.core.rules.completion import complete
 from app.core.rules.judging import examine, judge
+from app.core.rules.machine import Machine
 
 CORE = Path(__file__).parent
 
@@ -50,7 +51,8 @@ class Advisor:
     def judge(self, fingerprint: Fingerprint) -> Judgement:
         """The catalog's verdict alone, on exactly what is stated: an unknown CUDA is not taken for the default."""
         setup = complete(self.catalog, fingerprint, assume_default_build=False)
-        return judge(self.catalog, setup, examine(self.catalog, setup))
+        machine = Machine.of(self.catalog, setup)
+        return judge(self.catalog, setup, machine, examine(self.catalog, setup, machine))
 
     def answer(self, analysis: Analysis, crowd: Crowd) -> Answer:
         return self._answerer.answer(analysis, crowd)

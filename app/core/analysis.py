@@ -1,17 +1,16 @@
 """What the catalog and one machine's own output say, before the crowd is asked."""
 
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from app.core.answer import Cause
 from app.core.fingerprint import Setup
 from app.core.report import Probe
 from app.core.rules.finding import Finding
+from app.core.rules.machine import Machine
 from app.core.verdicts import CauseCode
 
 
-@dataclass(frozen=True)
-class Judgement:
+class Judgement(NamedTuple):
     """The catalog's verdict on a combination."""
 
     verdict: Literal["fails", "expected_to_work", "unknown"]
@@ -21,8 +20,7 @@ class Judgement:
     cause: CauseCode | None = None
 
 
-@dataclass(frozen=True)
-class Failure:
+class Failure(NamedTuple):
     """One crash or failed probe, in terms that are safe to publish."""
 
     signature: str
@@ -34,9 +32,9 @@ class Failure:
     """None for a crash."""
 
 
-@dataclass(frozen=True)
-class Analysis:
+class Analysis(NamedTuple):
     setup: Setup
+    machine: Machine
     judgement: Judgement
     causes: tuple[Cause, ...] = ()
     reinstall: bool = False

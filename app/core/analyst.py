@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import reduce
 
 from pydantic import ValidationError
@@ -17,7 +16,7 @@ from app.core.reading.decoding import as_text
 from app.core.report import Observation, Probe, all_passed
 from app.core.rules.completion import complete
 from app.core.rules.judging import examine, judge
-from app.core.rules.platforms import other_platform
+from app.core.rules.machine import Machine
 
 # What a probe or a fingerprint states without words, in the words of the signature that stands for it.
 _OUTCOMES = {"wrong_result": "gave a wrong result", "timeout": "timed out"}
@@ -57,7 +56,7 @@ class Analyst:
         crashed = any(not hit.signature.harmless for hit in hits)
         guess = self._with_typed_cuda(setup) if crashed and "toolkit" in reading.typed else None
         analysis = self._analyse(guess or setup, paste, [(None, hits)] if crashed else [], hits, guessed=bool(guess))
-        return replace(analysis, warnings=reading.warnings + analysis.warnings)
+        return analysis._replace(warnings=reading.warnings + analysis.warnings)
 
     def of_observation(self, observation: Observation, *, assume_default_build: bool = True) -> Analysis:
         pastes: list[Paste] = []
@@ -82,9 +81,10 @@ class Analyst:
             asides += self._diagnoser.hits(_SMI_HUNG)
         setup = complete(self._catalog, fingerprint, assume_default_build=assume_default_build)
         if "cuda" in setup.inferred and all_passed(observation.probes):
-            # It ran, so it is not a default build that cannot.
-            possible = all(finding.weight != "rules_out" for finding in examine(self._catalog, setup))
-            setup = complete(self._catalog, fingerprint, assume_default_build=possible)
+            findings = examine(self._catalog, setup, Machine.of(self._catalog, setup))
+            if any(finding.weight == "rules_out" for finding in findings):
+                # It ran, so it is not a default build that cannot.
+                setup = complete(self._catalog, fingerprint, assume_default_build=False)
         return self._analyse(setup, pastes[0] if pastes else _SILENCE, sources, asides, observation.probes)
 
     def _analyse(
@@ -97,22 +97,24 @@ class Analyst:
         *,
         guessed: bool = False,
     ) -> Analysis:
-        if setup.cuda_available is False and not other_platform(setup):
+        machine = Machine.of(self._catalog, setup)
+        if setup.cuda_available is False and not machine.other_platform:
             asides = [*asides, *self._diagnoser.hits(_NO_GPU)]
-        hits = self._diagnoser.in_order([*(hit for _, found in sources for hit in found), *asides])
-        gpu_ran = any(hit.signature.gpu_ran for hit in hits)
-        findings = examine(self._catalog, setup, gpu_ran=gpu_ran)
+        hits = [hit for _, found in sources for hit in found] + asides
+        hits = hits and self._diagnoser.in_order(hits)
+        findings = examine(self._catalog, setup, machine, gpu_ran=any(hit.signature.gpu_ran for hit in hits))
         if guessed:
-            findings = tuple(replace(f, weight="doubt") if f.weight == "rules_out" else f for f in findings)
-        situation = Situation(self._catalog, setup, findings, probes)
-        if hits:
-            situation = replace(
-                situation, extension=self._extensions.named_in(paste), clues=self._diagnoser.clues(paste)
-            )
+            findings = tuple(f._replace(weight="doubt") if f.weight == "rules_out" else f for f in findings)
+        judgement = judge(self._catalog, setup, machine, findings)
+        if not hits and judgement.verdict != "fails":
+            return Analysis(setup, machine, judgement, probes=probes, findings=findings)
+        extension, clues = (self._extensions.named_in(paste), self._diagnoser.clues(paste)) if hits else (None, ())
+        situation = Situation(self._catalog, setup, machine, findings, probes, extension, clues)
         diagnosis = self._diagnoser.diagnose(situation, hits)
         return Analysis(
             setup,
-            judge(self._catalog, setup, findings),
+            machine,
+            judgement,
             diagnosis.causes,
             diagnosis.reinstall,
             tuple(self._failures(situation, sources)),

@@ -1,7 +1,5 @@
 """Puts an analysis and the crowd's word together into an Answer."""
 
-from collections.abc import Iterator
-
 from app.core import gaps, summary
 from app.core.analysis import Analysis
 from app.core.answer import Answer, Cause
@@ -10,7 +8,6 @@ from app.core.crowd.view import Crowd
 from app.core.diagnosis.table import Table
 from app.core.prescribing import Prescriber, Prescription
 from app.core.report import all_passed
-from app.core.rules.platforms import other_platform
 from app.core.verdicts import Basis, Verdict
 
 # When the caller's own error shows one of these, the combination fails for them whatever the tables say.
@@ -44,8 +41,8 @@ class Answerer:
             sentence = (
                 summary.of_recipe(analysis.setup, best) if best else prescription.none_fits or analysis.judgement.reason
             )
-        said = " ".join([sentence, *(cause.explanation for cause in causes)])
-        return Answer.model_construct(
+        said = " ".join([sentence, *[cause.explanation for cause in causes]])
+        return Answer(
             fingerprint=analysis.setup,
             verdict=verdict,
             basis=basis,
@@ -54,8 +51,8 @@ class Answerer:
             reinstall=reinstall,
             evidence=crowd.evidence,
             recipes=prescription.recipes,
-            missing=tuple(gaps.missing(analysis.setup)),
-            warnings=tuple(text for text in dict.fromkeys(_warnings(analysis, prescription)) if text not in said),
+            missing=() if analysis.machine.other_platform else gaps.missing(analysis.setup),
+            warnings=tuple({text: None for text in _warnings(analysis, prescription) if text and text not in said}),
             catalog_date=self._catalog.date,
         )
 
@@ -101,13 +98,17 @@ class Answerer:
 def _verdict(analysis: Analysis, crowd: Crowd) -> tuple[Verdict, Basis]:
     if analysis.judgement.verdict == "fails":
         return "fails", "catalog"
-    if any(cause.code in SELF_EVIDENT and cause.confidence != "possible" for cause in analysis.causes[:1]):
+    if analysis.causes and analysis.causes[0].code in SELF_EVIDENT and analysis.causes[0].confidence != "possible":
         return "fails", "report"
     return (crowd.verdict, crowd.basis) if crowd.verdict else (analysis.judgement.verdict, "catalog")
 
 
-def _warnings(analysis: Analysis, prescription: Prescription) -> Iterator[str]:
-    yield from analysis.warnings
-    yield from gaps.doubts(analysis.setup)
-    yield from (f.explanation for f in analysis.findings if not (f.assumed and f.weight == "caveat"))
-    yield from filter(None, [other_platform(analysis.setup), prescription.none_fits, *prescription.warnings])
+def _warnings(analysis: Analysis, prescription: Prescription) -> list[str | None]:
+    return [
+        *analysis.warnings,
+        *gaps.doubts(analysis.setup),
+        *[f.explanation for f in analysis.findings if not (f.assumed and f.weight == "caveat")],
+        analysis.machine.other_platform,
+        prescription.none_fits,
+        *prescription.warnings,
+    ]

@@ -17,6 +17,10 @@ class Entry(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
+    # Each is loaded once, so it equals only itself. Comparing every field would slow the caches that it is a key of.
+    __eq__ = object.__eq__
+    __hash__ = object.__hash__
+
 
 E = TypeVar("E", bound=Entry)
 

@@ -1,6 +1,7 @@
 """What is known about one machine and the framework installed on it."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, model_validator
@@ -15,12 +16,17 @@ class Value(BaseModel):
 def _spelled(canonical: Callable[[str], str]) -> BeforeValidator:
     """Accepts the usual spellings of a value and keeps the canonical one. A blank is an absent value."""
 
+    def read(value: str) -> str | None:
+        text = value.strip().lower()
+        return None if text in ("", "unknown", "none", "n/a") else canonical(text)
+
+    remembered = lru_cache(maxsize=256)(read)
+
     def convert(value: object) -> object:
         # A JSON number is refused: it cannot tell 3.10 from 3.1.
         if not isinstance(value, str):
             return value
-        text = value.strip().lower()
-        return None if text in ("", "unknown", "none", "n/a") else canonical(text)
+        return remembered(value) if len(value) < 40 else read(value)
 
     return BeforeValidator(convert)
 
@@ -119,6 +125,8 @@ class Fingerprint(Value):
         if isinstance(data, dict) and isinstance(version := data.get("framework_version"), str):
             # In a query string an unescaped + arrives as a space.
             version = version.strip().replace(" ", "+")
+            if "+" not in version:
+                return data
             tagged = {field: data.get(field) or value for field, value in versions.build_tag(version).items()}
             return data | tagged | {"framework_version": version}
         return data

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from app.core.answer import Missing
 from app.core.fingerprint import Framework, Setup
-from app.core.rules.platforms import nvidia_gpus, other_platform
+from app.core.rules.platforms import nvidia_gpus
 
 _VERSION: dict[Framework | None, str] = {
     None: "pip list",
@@ -18,22 +18,29 @@ _CUDA: dict[Framework | None, str] = {
     "tensorflow": 'python -c "import tensorflow as tf; print(tf.sysconfig.get_build_info())"',
     "jax": "pip list",
 }
+_COMMANDS = {
+    "gpu": "nvidia-smi -L",
+    "compute_capability": "nvidia-smi --query-gpu=name,compute_cap --format=csv",
+    "driver": "nvidia-smi",
+    "python": "python --version",
+    "os": 'python -c "import platform; print(platform.platform())"',
+}
 
 
-def missing(setup: Setup) -> Iterator[Missing]:
-    if other_platform(setup):
-        return
-    capability = "nvidia-smi --query-gpu=name,compute_cap --format=csv"
-    wanted = [
-        ("gpu", any(gpu.name or gpu.compute_capability for gpu in setup.gpus), "nvidia-smi -L"),
-        ("compute_capability", all(gpu.compute_capability for gpu in nvidia_gpus(setup)), capability),
-        ("driver", setup.driver, "nvidia-smi"),
-        ("framework_version", setup.framework_version, _VERSION[setup.framework]),
-        ("cuda", setup.cuda or setup.backend not in (None, "cuda"), _CUDA[setup.framework]),
-        ("python", setup.python, "python --version"),
-        ("os", setup.os, 'python -c "import platform; print(platform.platform())"'),
-    ]
-    yield from (Missing(field=field, command=command) for field, known, command in wanted if not known)
+def missing(setup: Setup) -> tuple[Missing, ...]:
+    known = {
+        "gpu": [gpu for gpu in setup.gpus if gpu.name or gpu.compute_capability],
+        "compute_capability": not [gpu for gpu in nvidia_gpus(setup) if not gpu.compute_capability],
+        "driver": setup.driver,
+        "framework_version": setup.framework_version,
+        "cuda": setup.cuda or setup.backend not in (None, "cuda"),
+        "python": setup.python,
+        "os": setup.os,
+    }
+    if all(known.values()):
+        return ()
+    commands = _COMMANDS | {"framework_version": _VERSION[setup.framework], "cuda": _CUDA[setup.framework]}
+    return tuple([Missing(field=field, command=commands[field]) for field, value in known.items() if not value])
 
 
 def doubts(setup: Setup) -> Iterator[str]:
@@ -47,14 +54,8 @@ def doubts(setup: Setup) -> Iterator[str]:
 
 def assumptions(setup: Setup) -> Iterator[str]:
     """What the recipes take for granted."""
-    assumed = [
-        text
-        for known, text in [
-            (setup.framework, "PyTorch"),
-            (setup.os, "Linux" if setup.arch else "Linux on x86_64"),
-            (setup.python, "the newest Python that fits"),
-        ]
-        if not known
-    ]
+    assumed = ["PyTorch"] * (not setup.framework)
+    assumed += ["Linux" if setup.arch else "Linux on x86_64"] * (not setup.os)
+    assumed += ["the newest Python that fits"] * (not setup.python)
     if assumed:
         yield f"The recipes assume {', '.join(assumed[:-1]) + ' and ' * (len(assumed) > 1) + assumed[-1]}."

@@ -31,6 +31,7 @@ def agree(one: str, other: str) -> bool:
     return all(a == b for a, b in zip(parts(one), parts(other), strict=False))
 
 
+@lru_cache(maxsize=4096)
 def older(one: str, other: str) -> bool:
     """Compared as far as both are given: driver "525" is not older than 525.60.13."""
     return parts(one) < parts(other) and not agree(one, other)

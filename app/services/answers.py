@@ -9,9 +9,9 @@ from typing import TypeVar
 from app.core.advisor import Advisor
 from app.core.analysis import Analysis
 from app.core.answer import Answer
-from app.core.crowd.opinion import Builds, Question
+from app.core.crowd.opinion import Question
 from app.core.crowd.tally import Tally
-from app.core.crowd.view import Crowd
+from app.core.crowd.view import Builds, Crowd
 from app.core.fingerprint import Fingerprint
 from app.core.report import Observation
 from app.services.batching import Batcher
@@ -46,7 +46,7 @@ class Answers:
 
     async def lookup(self, fingerprint: Fingerprint) -> Answer:
         """For any machine."""
-        return await self.diagnose(Observation(fingerprint=fingerprint))
+        return await self.answer(self._advisor.analyse(Observation(fingerprint=fingerprint)))
 
     async def paste(self, paste: str | bytes) -> Answer:
         """For anything pasted, in any encoding. Stores nothing."""
@@ -89,8 +89,8 @@ class Answers:
 
     async def _figures(self, question: Question) -> Figures:
         known_tallies, known_shelves = self._tallies.entries(), self._shelves.entries()
-        scopes = [scope for scope in question.scopes() if scope not in known_tallies]
-        shelves = [shelf for shelf in question.shelves() if shelf not in known_shelves]
+        scopes = [scope for scope in question.scopes if scope not in known_tallies]
+        shelves = [shelf for shelf in question.shelves if shelf not in known_shelves]
         if scopes or shelves:
             found_tallies, found_shelves = await self._fetches.submit((scopes, shelves))
             known_tallies.update({scope: found_tallies[scope] for scope in scopes})

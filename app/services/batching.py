@@ -1,6 +1,7 @@
 """Lets concurrent requests share one trip to the database."""
 
 import asyncio
+from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Generic, TypeVar
@@ -13,49 +14,62 @@ Result = TypeVar("Result")
 _LARGEST_BATCH = 256
 
 
+class _Batch(Generic[Item, Result]):
+    def __init__(self, patience: float) -> None:
+        self.items: list[Item] = []
+        self.futures: list[asyncio.Future[Result]] = []
+        self.settled = False
+        self._timer = asyncio.get_running_loop().call_later(patience, self._give_up)
+
+    def settle(self, results: Sequence[Result | Exception]) -> None:
+        self.settled = True
+        self._timer.cancel()
+        for future, result in zip(self.futures, results, strict=True):
+            if future.done():
+                continue
+            if isinstance(result, Exception):
+                future.set_exception(result)
+            else:
+                future.set_result(result)
+
+    def _give_up(self) -> None:
+        self.settle([OverloadedError("The database did not answer in time. Try again shortly.") for _ in self.futures])
+        self.items = []
+
+
 class Batcher(Generic[Item, Result]):
     """Runs `work` in a thread, on all that arrived while the last batch ran. An idle server adds no delay."""
 
     def __init__(self, work: Callable[[list[Item]], Sequence[Result | Exception]], *, patience: float) -> None:
+        """A batch fails `patience` seconds after its first item came."""
         self._work = work
         self._patience = patience
         self._thread = ThreadPoolExecutor(1)
-        self._waiting: list[tuple[Item, asyncio.Future[Result]]] = []
+        self._waiting: deque[_Batch[Item, Result]] = deque()
         self._runner: asyncio.Task[None] | None = None
 
     @property
-    def waiting(self) -> int:
-        return len(self._waiting)
+    def waiting(self) -> bool:
+        return bool(self._waiting)
 
-    async def submit(self, item: Item) -> Result:
-        loop = asyncio.get_running_loop()
-        future: asyncio.Future[Result] = loop.create_future()
-        entry = (item, future)
-        self._waiting.append(entry)
+    def submit(self, item: Item) -> asyncio.Future[Result]:
+        loop, waiting = asyncio.get_running_loop(), self._waiting
+        if not waiting or waiting[-1].settled or len(waiting[-1].items) == _LARGEST_BATCH:
+            waiting.append(_Batch(self._patience))
+        waiting[-1].items.append(item)
+        waiting[-1].futures.append(future := loop.create_future())
         if self._runner is None or self._runner.done():
             self._runner = loop.create_task(self._run())
-        try:
-            async with asyncio.timeout(self._patience):
-                return await future
-        except TimeoutError:
-            self._waiting = [other for other in self._waiting if other is not entry]
-            raise OverloadedError("The database did not answer in time. Try again shortly.") from None
+        return future
 
     def close(self) -> None:
         self._thread.shutdown()
 
     async def _run(self) -> None:
         while self._waiting:
-            batch, self._waiting = self._waiting[:_LARGEST_BATCH], self._waiting[_LARGEST_BATCH:]
-            items = [item for item, _ in batch]
+            if (batch := self._waiting.popleft()).settled:
+                continue
             try:
-                results = await asyncio.get_running_loop().run_in_executor(self._thread, self._work, items)
+                batch.settle(await asyncio.get_running_loop().run_in_executor(self._thread, self._work, batch.items))
             except Exception as error:
-                results = [error] * len(batch)
-            for (_, future), result in zip(batch, results, strict=True):
-                if future.done():
-                    continue
-                if isinstance(result, Exception):
-                    future.set_exception(result)
-                else:
-                    future.set_result(result)
+                batch.settle([error] * len(batch.futures))

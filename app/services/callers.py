@@ -6,6 +6,7 @@ import secrets
 from collections.abc import Sequence
 from functools import lru_cache
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
+from socket import AF_INET, AF_INET6, inet_pton
 from typing import NamedTuple
 
 from app.store import site
@@ -77,7 +78,8 @@ def parse_address(text: str) -> Address | None:
     elif text.count(":") == 1:
         text = text.partition(":")[0]
     try:
-        address = ip_address(text)
-    except ValueError:
+        # From bytes, since ipaddress takes ten times as long to read the text.
+        address = ip_address(inet_pton(AF_INET6, text.partition("%")[0]) if ":" in text else inet_pton(AF_INET, text))
+    except (OSError, ValueError):
         return None
     return (address.ipv4_mapped if isinstance(address, IPv6Address) else None) or address

@@ -1,5 +1,6 @@
 """What a list of combinations can be narrowed to."""
 
+from functools import lru_cache
 from typing import Annotated, Any
 
 from pydantic import Field, StringConstraints, field_validator, model_validator
@@ -77,6 +78,7 @@ class Filters(MachineQuery):
         return parts
 
 
+@lru_cache(maxsize=512)
 def _gpu(text: str) -> Gpu:
     """Lists show a GPU that the catalog lacks by its compute capability, so that must lead back to it."""
     level = text.lower().removeprefix("compute capability ")

@@ -104,7 +104,7 @@ class Recorder:
     def _with_rules(self, analysis: Analysis) -> list[Combination]:
         machines = self.combinations(analysis)
         rule = analysis.judgement.rule
-        if len(set(machines)) == 1 and (rule or not analysis.findings):
+        if len(set(machines)) == 1 and (rule or all(finding.weight == "caveat" for finding in analysis.findings)):
             return [machine._replace(rule=rule or "") for machine in machines]
         # The analysis speaks of all the GPUs at once, and lets probes that passed overrule the catalog.
         return [machine._replace(rule=self.judge(machine).rule or "") for machine in machines]

@@ -1,6 +1,8 @@
 """Tallies: one row for each figure that is shown, so that no read has to count."""
 
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
+from functools import lru_cache
 from typing import Any, Literal, get_args
 
 from pydantic_core import from_json, to_json
@@ -8,7 +10,7 @@ from sqlalchemy import BigInteger, ColumnElement, Connection, delete, literal, s
 
 from app.core.crowd.scopes import COMBINATIONS
 from app.core.crowd.tally import Tally
-from app.core.crowd.view import BuildKey, CrowdVerdict
+from app.core.crowd.view import BuildKey, Builds
 from app.store import bulk
 from app.store.tables import INDEXED_PARTS, PART_COLUMNS, WORKS, tallies
 
@@ -28,14 +30,19 @@ def get(connection: Connection, scopes: Collection[str]) -> dict[str, Tally]:
     return {scope: Tally(scope, from_json(found[scope]) if scope in found else {}) for scope in scopes}
 
 
-def build_verdicts(connection: Connection, shelves: Collection[str]) -> dict[str, dict[BuildKey, CrowdVerdict]]:
-    found: dict[str, dict[BuildKey, CrowdVerdict]] = {shelf: {} for shelf in shelves}
+def build_verdicts(connection: Connection, shelves: Collection[str]) -> dict[str, Builds]:
+    found: dict[tuple[str, str], list[BuildKey]] = defaultdict(list)
     source = "tallies WHERE shelf IN :shelves AND verdict IS NOT NULL"
     for scope, verdict in bulk.fetch(connection, ["scope", "verdict"], source, shelves=shelves) if shelves else []:
         shelf, _, build = scope.partition("/")
-        version, _, cuda = build.partition("|")
-        found[shelf][version, cuda] = verdict
-    return found
+        found[shelf, verdict].append(_build_key(build))
+    return {shelf: Builds._make(frozenset(found[shelf, verdict]) for verdict in Builds._fields) for shelf in shelves}
+
+
+@lru_cache(maxsize=2048)
+def _build_key(name: str) -> BuildKey:
+    version, _, cuda = name.partition("|")
+    return version, cuda
 
 
 def outcomes_on(connection: Connection, shelves: Collection[str]) -> list[Tally]:

@@ -5,7 +5,7 @@ from typing import get_args
 import pytest
 
 from app.core.advisor import Advisor
-from app.core.crowd.view import Crowd, Evidence
+from app.core.crowd.view import Builds, Crowd, Evidence
 from app.core.diagnosis import Diagnoser
 from app.core.diagnosis.reference import markdown
 from app.core.reading import Paste
@@ -103,7 +103,7 @@ def test_an_error_that_no_table_explains_gets_experiments(lookup):
 
 
 def test_the_crowd_turns_an_unexplained_error_into_a_known_bad_combination(lookup):
-    crowd = Crowd(verdict="fails", evidence=Evidence(failed=3), builds={("1.10.2", "10.2"): "works"})
+    crowd = Crowd(verdict="fails", evidence=Evidence(failed=3), builds=Builds(works=frozenset({("1.10.2", "10.2")})))
     answer = lookup("Tesla K80", error=CUDNN, crowd=crowd, **K80)
     assert (answer.verdict, answer.basis, answer.causes[0].code) == ("fails", "crowd", "known_bad_combination")
     assert (answer.recipes[0].framework_version, answer.recipes[0].standing) == ("1.10.2", "confirmed")
@@ -130,7 +130,7 @@ def test_a_build_that_its_driver_refused_is_not_offered_again(diagnose):
 
 def test_a_failing_build_is_named_to_someone_who_may_have_it(advisor):
     analysis = advisor.analyse_paste(f"Tesla K80, torch 1.12.0\n{CUDNN}")
-    answer = advisor.answer(analysis, Crowd(builds={("1.12.0", "11.3"): "fails", ("1.11.0", "11.3"): "fails"}))
+    answer = advisor.answer(analysis, Crowd(builds=Builds(fails=frozenset({("1.12.0", "11.3"), ("1.11.0", "11.3")}))))
     assert [warning for warning in answer.warnings if "fails on this hardware" in warning] == [
         "By other installations' reports, PyTorch 1.12.0 with CUDA 11.3 fails on this hardware. "
         "Check whether it is yours."

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from app.core.catalog import load_catalog
-from app.core.crowd.view import Crowd
+from app.core.crowd.view import Builds, Crowd
 
 CATALOG = load_catalog()
 WHEELS = "https://download.pytorch.org/whl"
@@ -154,7 +154,7 @@ def test_says_where_support_ends_and_what_it_assumed(lookup):
 def test_a_build_that_fails_for_the_crowd_or_needs_a_newer_glibc_is_not_offered(lookup):
     best = lookup("A100", glibc="2.17").recipes[0]
     assert (best.framework_version, best.cuda) == ("2.6.0", "12.4")
-    others = lookup("A100", glibc="2.17", crowd=Crowd(builds={("2.6.0", "12.4"): "fails"})).recipes
+    others = lookup("A100", glibc="2.17", crowd=Crowd(builds=Builds(fails=frozenset({("2.6.0", "12.4")})))).recipes
     assert others
     assert named(best) not in map(named, others)
 

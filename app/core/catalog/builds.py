@@ -44,9 +44,6 @@ class Build(Row):
         """Whether it is known to exist as a wheel, so that a recipe may name it."""
         return True
 
-    def __hash__(self) -> int:
-        return hash(self.key)  # Hashing every field, as pydantic does, would slow the caches that builds are keys of.
-
     def __str__(self) -> str:
         return f"{FRAMEWORK_NAMES[self.framework]} {self.version} with CUDA {self.cuda}"
 

@@ -45,24 +45,28 @@ class Catalog:
             for version in (build.version, major_minor(build.version)):
                 self._releases[build.framework, version].append(build)
         self.branch_of = lru_cache(maxsize=1024)(self._branch_of)
+        self._identified = lru_cache(maxsize=1024)(self._identify)
+        self._builds_of = lru_cache(maxsize=1024)(self._find_builds)
 
     def identify(self, gpu: Gpu) -> IdentifiedGpu:
         """A stated compute capability settles an ambiguous name, and never overrides a clear one."""
-        match = self.match_gpu(gpu.name or "")
+        found = self._identified(gpu.name, gpu.compute_capability)
+        memory = {"memory_total_mib": gpu.memory_total_mib, "memory_free_mib": gpu.memory_free_mib}
+        return found.model_copy(update=memory) if set(memory.values()) != {None} else found
+
+    def _identify(self, name: str | None, capability: str | None) -> IdentifiedGpu:
+        match = self.match_gpu(name or "")
         models = match.models
-        if stated := [model for model in models if model.compute_capability == gpu.compute_capability]:
+        if stated := [model for model in models if model.compute_capability == capability]:
             models = tuple(stated)
         names = list(dict.fromkeys(model.name for model in reversed(models or match.similar)))
         clear = bool(models) and len(names) == 1
         capabilities = {model.compute_capability for model in models}
-        capability = gpu.compute_capability
         if len(capabilities) == 1 and (clear or not capability):
             capability = capabilities.pop()
         return IdentifiedGpu(
-            name=gpu.name,
+            name=name,
             compute_capability=capability,
-            memory_total_mib=gpu.memory_total_mib,
-            memory_free_mib=gpu.memory_free_mib,
             model=names[0] if clear else None,
             architecture=self.architecture(capability) if capability else None,
             candidates=() if clear else tuple(names[:MOST_CANDIDATES]),
@@ -117,20 +121,18 @@ class Catalog:
         """The builds of a release, on any platform. "2.1" means each 2.1.x; a nightly build is no release."""
         return self._releases.get((framework, version), [])
 
-    def possible_builds(self, setup: Setup) -> list[Build]:
+    def possible_builds(self, setup: Setup) -> tuple[Build, ...]:
         """The builds that the installed framework may be, given what is known of it."""
         if not (setup.framework and setup.framework_version) or setup.backend not in (None, "cuda") or setup.jetson:
-            return []
-        platforms = {f"{os}-{setup.arch or 'x86_64'}" for os in ([setup.os] if setup.os else ["linux", "windows"])}
-        return [
-            build
-            for build in self.releases(setup.framework, setup.framework_version)
-            if not platforms.isdisjoint(build.platforms) and (not setup.cuda or agree(build.cuda, setup.cuda))
-        ]
+            return ()
+        return self._builds_of(setup.framework, setup.framework_version, setup.cuda, setup.os, setup.arch)
 
-    def build_of(self, setup: Setup) -> Build | None:
-        """The installed build, when its version and CUDA are clear. Linux stands in for an unknown system."""
-        builds = self.possible_builds(setup)
-        if len({(build.version, build.cuda) for build in builds}) != 1:
-            return None
-        return min(builds, key=lambda build: build.platforms)
+    def _find_builds(
+        self, framework: Framework, version: str, cuda: str | None, os: str | None, arch: str | None
+    ) -> tuple[Build, ...]:
+        platforms = {f"{system}-{arch or 'x86_64'}" for system in ([os] if os else ["linux", "windows"])}
+        return tuple(
+            build
+            for build in self.releases(framework, version)
+            if not platforms.isdisjoint(build.platforms) and (not cuda or agree(build.cuda, cuda))
+        )

@@ -1,6 +1,7 @@
 """The rows of the hardware tables, and the cell types that all tables share."""
 
 import datetime
+from functools import cached_property
 from typing import Annotated, Self, TypeVar
 
 from pydantic import BeforeValidator, StringConstraints, model_validator
@@ -58,7 +59,7 @@ class GpuModel(Row):
     def jetson(self) -> bool:
         return self.name.startswith("Jetson")
 
-    @property
+    @cached_property
     def arm_only(self) -> bool:
         """It is sold only beside an Arm processor."""
         return self.integrated or any(board in self.name for board in ("GH200", "GB200", "GB300", "Vera"))

@@ -1,6 +1,6 @@
 """A tally as evidence, in numbers and in sentences."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 
 from app.core.crowd.calendar import to_date
@@ -12,7 +12,8 @@ from app.core.report import BASIC_PROBES
 
 _FIXES_SHOWN = 5
 _PROBE_OUTCOMES = ("passed", "failed", "passed_without_cudnn", "failed_without_cudnn")
-_PROBE_MARKS = {name: [f"{name}:{outcome}" for outcome in _PROBE_OUTCOMES] for name in BASIC_PROBES}
+_PROBE_MARKS = [f"{name}:{outcome}" for name in BASIC_PROBES for outcome in _PROBE_OUTCOMES]
+_BYSTANDERS = {"imported": "public bug report", "shared": "shared paste"}
 
 
 def counted(number: int, noun: str = "installation") -> str:
@@ -21,43 +22,65 @@ def counted(number: int, noun: str = "installation") -> str:
 
 def outcomes(tally: Tally) -> str:
     """Such as "3 installations passed, 1 crashed". Empty when there is nothing to say."""
-    found = [(tally.count(outcome), outcome) for outcome in ("passed", "failed", "crashed") if tally.count(outcome)]
+    count = tally.family("count").get
+    return _outcomes(count("passed", 0), count("failed", 0), count("crashed", 0))
+
+
+@lru_cache(maxsize=1024)
+def _outcomes(*numbers: int) -> str:
+    found = [(n, outcome) for n, outcome in zip(numbers, ("passed", "failed", "crashed"), strict=True) if n]
     return ", ".join(f"{f'{n:,}' if index else counted(n)} {outcome}" for index, (n, outcome) in enumerate(found))
 
 
-def evidence_of(tally: Tally, where: str = "On this combination", more_notes: Sequence[str] = ()) -> Evidence:
+def evidence_of(
+    tally: Tally, where: str = "On this combination", more_notes: Sequence[str] = (), own: Tally | None = None
+) -> Evidence:
+    """`own` is the asker's combination, when `tally` is that of similar machines."""
     if not tally.counts:
         return Evidence(notes=tuple(more_notes))
-    probes, fixes, days = _probes(tally), _fixes(tally), tally.days
+    own, count, days = own or tally, tally.family("count").get, tally.days
+    probes, probe_note = _probes(tuple(map(tally.family("probe").get, _PROBE_MARKS)))
+    fixes, summary, apart = _fixes(tally), outcomes(tally), bystanders(tally)
+    notes = [summary and f"{where}, {summary}.", probe_note, *[fix.description for fix in fixes[:2]]]
+    notes += [apart and f"Counted apart, without a vote: {apart}.", *more_notes]
     return Evidence(
-        passed=tally.count("passed"),
-        failed=tally.count("failed"),
-        crashed=tally.count("crashed"),
-        notes=(*_notes(tally, where, probes, fixes), *more_notes),
-        imported=tally.count("imported"),
-        shared=tally.count("shared"),
+        passed=count("passed", 0),
+        failed=count("failed", 0),
+        crashed=count("crashed", 0),
+        notes=tuple(filter(None, notes)),
+        imported=own.count("imported"),
+        shared=own.count("shared"),
         probes=probes,
         fixes=fixes,
         first_seen=to_date(days[0]) if days else None,
         last_seen=to_date(days[1]) if days else None,
-        combination=tally.name if tally.shelf == COMBINATIONS else None,
+        combination=own.name if own.counts and own.shelf == COMBINATIONS else None,
     )
 
 
-def _probes(tally: Tally) -> tuple[ProbeEvidence, ...]:
-    found = tally.family("probe")
-    counts = [(name, tuple([found.get(mark, 0) for mark in marks])) for name, marks in _PROBE_MARKS.items()]
-    return tuple([_probe(name, numbers) for name, numbers in counts if any(numbers)])
+@lru_cache(maxsize=512)
+def _probes(numbers: tuple[int | None, ...]) -> tuple[tuple[ProbeEvidence, ...], str]:
+    """Takes the count of each of _PROBE_MARKS. Also gives a sentence, when any probe fails."""
+    width = len(_PROBE_OUTCOMES)
+    each = [(name, numbers[place * width : (place + 1) * width]) for place, name in enumerate(BASIC_PROBES)]
+    probes = tuple([_probe(name, own) for name, own in each if any(own)])
+    if not (failing := [probe for probe in probes if probe.failed]):
+        return probes, ""
+    sound = [probe.name for probe in probes if probe.passed and not probe.failed]
+    passing = [f"{', '.join(sound)} {'passes' if len(sound) == 1 else 'pass'}"] if sound else []
+    return probes, f"Probes: {'; '.join([*passing, *map(_failing_probe, failing)])}."
 
 
 @lru_cache(maxsize=1024)
-def _probe(name: str, numbers: tuple[int, ...]) -> ProbeEvidence:
-    return ProbeEvidence(name=name, **dict(zip(_PROBE_OUTCOMES, numbers, strict=True)))
+def _probe(name: str, numbers: tuple[int | None, ...]) -> ProbeEvidence:
+    return ProbeEvidence(name=name, **{outcome: n or 0 for outcome, n in zip(_PROBE_OUTCOMES, numbers, strict=True)})
 
 
 def _fixes(tally: Tally) -> tuple[Fix, ...]:
-    commonest = sorted([(-number, name) for name, number in tally.family("fix").items()])[:_FIXES_SHOWN]
-    return tuple([_fix(name, -number) for number, name in commonest])
+    if not (found := tally.family("fix")):
+        return ()
+    commonest = sorted(sorted(found), key=found.__getitem__, reverse=True)[:_FIXES_SHOWN]
+    return tuple([_fix(name, found[name]) for name in commonest])
 
 
 @lru_cache(maxsize=1024)
@@ -75,18 +98,6 @@ def _fix(name: str, number: int) -> Fix:
     )
 
 
-def _notes(tally: Tally, where: str, probes: Sequence[ProbeEvidence], fixes: Sequence[Fix]) -> Iterator[str]:
-    if summary := outcomes(tally):
-        yield f"{where}, {summary}."
-    if failing := [probe for probe in probes if probe.failed]:
-        sound = [probe.name for probe in probes if probe.passed and not probe.failed]
-        passing = [f"{', '.join(sound)} {'passes' if len(sound) == 1 else 'pass'}"] if sound else []
-        yield f"Probes: {'; '.join([*passing, *map(_failing_probe, failing)])}."
-    yield from (fix.description for fix in fixes[:2])
-    if apart := bystanders(tally):
-        yield f"Counted apart, without a vote: {apart}."
-
-
 def _failing_probe(probe: ProbeEvidence) -> str:
     sentence = f"{probe.name} fails on {probe.failed} of {probe.failed + probe.passed}"
     if probe.passed_without_cudnn and probe.failed_without_cudnn:
@@ -98,5 +109,5 @@ def _failing_probe(probe: ProbeEvidence) -> str:
 
 def bystanders(tally: Tally) -> str:
     """Such as "2 public bug reports and 1 shared paste"."""
-    nouns = {"imported": "public bug report", "shared": "shared paste"}
-    return " and ".join(counted(tally.count(name), noun) for name, noun in nouns.items() if tally.count(name))
+    count = tally.family("count")
+    return " and ".join([counted(count[name], noun) for name, noun in _BYSTANDERS.items() if name in count])

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import lru_cache
 from math import sqrt
 from typing import Self
 
@@ -24,6 +24,7 @@ def wilson(hits: int, total: int) -> tuple[float, float]:
     return (centre - spread) / (total + _Z**2), (centre + spread) / (total + _Z**2)
 
 
+@lru_cache(maxsize=1024)
 def crowd_verdict(passed: int, failed: int, troubled: int) -> CrowdVerdict | None:
     """`troubled` counts those who failed or crashed, once each."""
     if failed >= ENOUGH and _prevails(failed, passed):
@@ -37,7 +38,7 @@ def _prevails(side: int, other: int) -> bool:
     return not other or wilson(side, side + other)[0] > 0.5
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Tally:
     scope: str
     counts: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
@@ -68,9 +69,10 @@ class Tally:
     def count(self, name: str) -> int:
         return self.counts.get("count", _NONE).get(name, 0)
 
-    @cached_property
+    @property
     def verdict(self) -> CrowdVerdict | None:
-        return crowd_verdict(self.count("passed"), self.count("failed"), self.count("troubled"))
+        count = self.family("count").get
+        return crowd_verdict(count("passed", 0), count("failed", 0), count("troubled", 0))
 
     @property
     def parts(self) -> Combination:
@@ -79,7 +81,7 @@ class Tally:
             return Combination.of_group(self.shelf, self.name)
         # Votes can differ on what the catalog supplies, as while they are reprocessed.
         stated = self.family("parts")
-        return Combination.unpack(max(stated, key=lambda text: (stated[text], text))) if stated else Combination()
+        return Combination.unpack(max(zip(stated.values(), stated, strict=True))[1]) if stated else Combination()
 
     @property
     def days(self) -> tuple[int, int] | None:

@@ -1,9 +1,7 @@
 """The crowd's word on one machine, as the advisor takes it."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
 from datetime import date
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from app.core.fingerprint import Value
 
@@ -51,13 +49,39 @@ class Evidence(Value):
     """The key of the combination in /api/v1/combos, when it is listed there."""
 
 
-@dataclass(frozen=True)
-class Crowd:
+class Builds(NamedTuple):
+    """How builds fare on some hardware. A build with too little evidence is in none of these."""
+
+    works: frozenset[BuildKey] = frozenset()
+    fails: frozenset[BuildKey] = frozenset()
+    mixed: frozenset[BuildKey] = frozenset()
+
+    def verdict(self, build: BuildKey) -> CrowdVerdict | None:
+        if build in self.works:
+            return "works"
+        return "fails" if build in self.fails else "mixed" if build in self.mixed else None
+
+    def corrected(self, build: BuildKey, verdict: CrowdVerdict | None) -> "Builds":
+        if self.verdict(build) == verdict:
+            return self
+        sets = zip(self._fields, self, strict=True)
+        return Builds(*[keys | {build} if name == verdict else keys - {build} for name, keys in sets])
+
+    def overruled_by(self, closer: "Builds") -> "Builds":
+        judged = closer.works | closer.fails | closer.mixed
+        return Builds(*[(keys - judged) | own for keys, own in zip(self, closer, strict=True)]) if judged else self
+
+    def worst_with(self, other: "Builds") -> "Builds":
+        fails = self.fails | other.fails
+        return Builds(self.works & other.works, fails, (self.mixed | other.mixed) - fails)
+
+
+class Crowd(NamedTuple):
     verdict: CrowdVerdict | None = None
     """None while there is too little evidence."""
     basis: Literal["crowd", "similar"] = "crowd"
-    evidence: Evidence = field(default_factory=Evidence)
-    builds: Mapping[BuildKey, CrowdVerdict] = field(default_factory=dict)
-    """How builds fare on this hardware. It ranks recipes and never writes them."""
+    evidence: Evidence = Evidence()
+    builds: Builds = Builds()
+    """On this hardware. They rank recipes and never write them."""
     others_with_error: str | None = None
     """A sentence on who else saw the asker's error."""

@@ -1,18 +1,17 @@
 """Ranks what the errors may mean together with what the catalog found."""
 
-from collections import ChainMap, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from app.core.answer import Cause
 from app.core.catalog import Catalog
 from app.core.diagnosis.matching import Hit, Matcher
+from app.core.diagnosis.numbers import Numbers
 from app.core.diagnosis.situation import Situation
 from app.core.diagnosis.table import Meaning, load_table
 from app.core.reading.paste import Paste
 from app.core.reading.phrases import Phrases
 from app.core.rules.finding import Finding
-from app.core.rules.platforms import other_platform
 from app.core.verdicts import CauseCode, Confidence
 
 MOST_CAUSES = 4
@@ -23,14 +22,12 @@ _ON_ANY_PLATFORM = frozenset({"user_code", "out_of_memory", "package_mismatch", 
 _RANK = {"certain": 0, "catalog": 1, "likely": 2, "unexplained": 3, "possible": 4}
 
 
-@dataclass(frozen=True)
-class Diagnosis:
+class Diagnosis(NamedTuple):
     causes: tuple[Cause, ...] = ()
     reinstall: bool = False
 
 
-@dataclass(frozen=True)
-class _Candidate:
+class _Candidate(NamedTuple):
     rank: int
     code: CauseCode
     hit: Hit | None = None
@@ -47,8 +44,8 @@ class Diagnoser:
     def hits(self, paste: Paste) -> list[Hit]:
         return self._matcher.hits(paste)
 
-    def clues(self, paste: Paste) -> frozenset[str]:
-        return frozenset(name for name, _ in self._clues.found(paste))
+    def clues(self, paste: Paste) -> list[str]:
+        return [name for name, _ in self._clues.found(paste)]
 
     def in_order(self, hits: Sequence[Hit]) -> list[Hit]:
         """The hits of several texts as one list: each signature once, in the table's order."""
@@ -91,7 +88,7 @@ class Diagnoser:
         meanings = [(hit, m) for hit in errors for m in _meanings(hit, circumstances)]
         # An error whose every meaning is ruled out by the circumstances is no error here.
         real = [hit for hit in errors if not hit.signature.means or any(h is hit for h, _ in meanings)]
-        if other_platform(situation.setup) and not situation.setup.jetson:
+        if situation.machine.other_platform and not situation.setup.jetson:
             # There, not finding CUDA is no fault; any other error still is one, though the table cannot explain it.
             real = [hit for hit in real if all(m.cause not in _NO_CUDA for m in hit.signature.means)]
             meanings = [(h, m) for h, m in meanings if m.cause in _ON_ANY_PLATFORM and m.confidence != "possible"]
@@ -120,8 +117,7 @@ class Diagnoser:
         fault = next((finding for finding in findings if finding.weight == "rules_out"), None)
         sentences = [finding.explanation for finding in findings[:1]]
         if hit and meaning and not fault:
-            numbers = ChainMap(hit.groups, situation.numbers, defaultdict(lambda: "it"))
-            text = meaning.explanation.format_map(numbers)
+            text = meaning.explanation.format_map(Numbers(situation, hit.groups))
             sentences.insert(0, text[0].upper() + text[1:] if not meaning.explanation.startswith("{lib") else text)
         if candidate.code == "unexplained" and not meaning:
             sentences = _unexplained(situation, circumstances)
@@ -129,7 +125,7 @@ class Diagnoser:
         if fault:
             guessed = "cuda" in situation.setup.inferred and situation.setup.framework == "pytorch"
             confidence = "likely" if guessed and confidence != "certain" else "certain"
-        steps = meaning.steps if meaning and meaning.steps else kind.steps
+        steps, numbers = meaning.steps if meaning and meaning.steps else kind.steps, Numbers(situation)
         return Cause(
             code=candidate.code,
             confidence=confidence,
@@ -137,7 +133,7 @@ class Diagnoser:
             explanation=" ".join(sentences),
             line=hit.line if hit else None,
             signature=hit.group_name if hit else None,
-            steps=tuple(step.text.format_map(situation.numbers) for step in steps if step.applies(circumstances)),
+            steps=tuple([step.text.format_map(numbers) for step in steps if step.applies(circumstances)]),
         )
 
 
@@ -157,7 +153,7 @@ def _findings_behind(candidate: _Candidate, findings: Sequence[Finding]) -> list
 
 
 def _unexplained(situation: Situation, circumstances: frozenset[str]) -> list[str]:
-    numbers = situation.numbers
+    numbers = Numbers(situation)
     sentences = ["No table explains this error."]
     if "kernels-fit" in circumstances and not any(finding.weight != "caveat" for finding in situation.findings):
         driver = f" and {numbers['driver']}" if situation.setup.driver else ""

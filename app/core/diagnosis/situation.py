@@ -1,15 +1,11 @@
-"""The circumstances that decide what an ambiguous error means, and the user's numbers for explaining it."""
+"""The circumstances that decide what an ambiguous error means."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterable
 
 from app.core.catalog import Catalog
-from app.core.catalog.builds import FRAMEWORK_NAMES
 from app.core.fingerprint import Setup
 from app.core.report import Probe
 from app.core.rules.finding import Finding
-from app.core.rules.judging import build_name
 from app.core.rules.machine import Machine
 from app.core.versions import agree, parts
 
@@ -42,104 +38,73 @@ CIRCUMSTANCES = {
     "extension": "the output names a compiled extension",
     "passes-without-cudnn": "the failed probe passes with cuDNN off",
 }
-SAFE_NUMBERS = frozenset({"capability", "cuda", "first_cuda", "extension", "last_branch"})
-"""Validated versions and catalog names. Only these may appear in a step."""
-NUMBERS = SAFE_NUMBERS | {"gpu", "build", "framework", "driver", "toolkit", "free_memory"}
 
 LOW_MEMORY_MIB, LOW_MEMORY, FREE_MEMORY = 600, 0.07, 0.75
 
 
-@dataclass(frozen=True)
 class Situation:
-    catalog: Catalog
-    setup: Setup
-    findings: tuple[Finding, ...]
-    probes: tuple[Probe, ...] = ()
-    extension: str | None = None
-    """The compiled extension that the output names, as the catalog spells it."""
-    clues: frozenset[str] = frozenset()
-
-    @cached_property
-    def circumstances(self) -> frozenset[str]:
-        """Those of CIRCUMSTANCES that hold, and `rule:`, `suspect:`, `clue:` and `capability:` ones."""
-        named = (name for name, holds in self._facts() if holds)
-        levels = (f"capability:{level}" for level in self._capabilities)
-        rules = (f"rule:{finding.rule}" for finding in self.findings)
-        suspects = (f"suspect:{finding.cause}" for finding in self.findings if finding.weight != "caveat")
-        clues = (f"clue:{name}" for name in self.clues)
-        return frozenset(
-            [*named, *levels, *rules, *suspects, *clues, *filter(None, [self.setup.framework, self.setup.os])]
-        )
-
-    @cached_property
-    def numbers(self) -> dict[str, str]:
-        setup = self.setup
-        gpu = setup.gpus[0] if setup.gpus else None
-        newest = max(self._capabilities, key=parts, default=None)
-        typical = self.catalog.typical(min(self._capabilities, key=parts)) if self._capabilities else None
-        return {
-            "gpu": f"the {gpu.model or gpu.name}" if gpu and gpu.name and len(setup.gpus) == 1 else "the GPU",
-            "capability": ";".join(self._capabilities) or "X.Y",
-            "framework": FRAMEWORK_NAMES[setup.framework] if setup.framework else "the framework",
-            "build": build_name(setup) if setup.framework else "the build",
-            "driver": f"driver {setup.driver}" if setup.driver else "the driver",
-            "cuda": setup.cuda or "X.Y",
-            "toolkit": f"CUDA {setup.toolkit}" if setup.toolkit else "an unknown CUDA",
-            "first_cuda": (newest and self.catalog.first_cuda_for(newest)) or "a newer version",
-            "last_branch": str(typical.last_driver_branch if typical else None),
-            "extension": self.extension or next(iter(self.catalog.known_extensions(setup)), "the extension"),
-            "free_memory": f"{min(self._free_memory, default=(0,))[0]} MiB",
-        }
-
-    @cached_property
-    def _capabilities(self) -> list[str]:
-        return sorted({level for gpu in self.setup.gpus for level in self.catalog.capabilities(gpu)}, key=parts)
-
-    @property
-    def _free_memory(self) -> list[tuple[int, float]]:
+    def __init__(
+        self,
+        catalog: Catalog,
+        setup: Setup,
+        machine: Machine,
+        findings: tuple[Finding, ...],
+        probes: tuple[Probe, ...],
+        extension: str | None,
+        clues: Iterable[str],
+    ) -> None:
+        """`extension` is the compiled one that the output names, as the catalog spells it."""
+        self.setup = setup
+        self.machine = machine
+        self.findings = findings
+        self.catalog = catalog
+        self.extension = extension
+        self.capabilities = sorted(machine.capabilities, key=parts)
+        sizes = [(gpu.memory_free_mib, gpu.memory_total_mib) for gpu in setup.gpus]
+        self.free_memory = [(free, free / total) for free, total in sizes if free is not None and total]
         """For each GPU that tells, in MiB and as a share."""
-        sizes = ((gpu.memory_free_mib, gpu.memory_total_mib) for gpu in self.setup.gpus)
-        return [(free, free / total) for free, total in sizes if free is not None and total]
+        self.circumstances = frozenset(
+            [name for name, holds in self._facts(probes).items() if holds]
+            + [f"capability:{level}" for level in self.capabilities]
+            + [f"rule:{finding.rule}" for finding in findings]
+            + [f"suspect:{finding.cause}" for finding in findings if finding.weight != "caveat"]
+            + [f"clue:{name}" for name in clues]
+        )
+        """Those of CIRCUMSTANCES that hold, and `rule:`, `suspect:`, `clue:` and `capability:` ones."""
 
-    def _facts(self) -> Iterator[tuple[str, object]]:
-        setup, builds = self.setup, self.catalog.possible_builds(self.setup)
-        levels = [parts(level) for level in self._capabilities]
-        no_kernels = any(finding.rule in ("no-kernels", "ptx-only") for finding in self.findings)
-        cudnn_failed = {probe.name for probe in self.probes if probe.failed and probe.cudnn_enabled}
-        machine = Machine.of(self.catalog, setup)
+    def _facts(self, probes: tuple[Probe, ...]) -> dict[str, object]:
+        setup, machine, builds, levels = self.setup, self.machine, self.machine.builds, self.capabilities
+        no_kernels = [finding for finding in self.findings if finding.rule in ("no-kernels", "ptx-only")]
+        archs_known = setup.compiled_archs or [b for b in builds if b.sass_archs and "sass_archs" not in b.unconfirmed]
+        cudnn_failed = {probe.name for probe in probes if probe.failed and probe.cudnn_enabled}
         branch = machine.driver and self.catalog.driver_branch(machine.driver)
-        from_pip = [version for name, version in setup.packages.items() if name.startswith("nvidia-cudnn-cu")]
-        pips_loaded = setup.cudnn_loaded and any(agree(version, setup.cudnn_loaded) for version in from_pip)
-        yield "wsl", setup.wsl
-        yield "container", setup.container
-        yield "slurm", setup.slurm
-        yield "hosted", setup.notebook not in (None, "jupyter")
-        yield "conda", setup.installer == "conda"
-        yield "gpus-hidden", setup.gpus_hidden
-        yield "gpu-seen", setup.gpus
-        yield "driver-seen", setup.driver
-        yield "last-driver", machine.driver and any(card.last_branch == branch for card in machine.cards if branch)
-        yield "no-nvidia-smi", setup.nvidia_smi == "absent"
-        yield "cuda-available", setup.cuda_available
-        yield "cuda-build", setup.backend == "cuda" or (setup.cuda and "cuda" not in setup.inferred)
-        yield "gpu-old", levels and levels[0] < (7, 5)
-        yield "gpu-new", levels and levels[-1] >= (8, 0)
-        yield (
-            "kernels-fit",
-            levels
-            and not no_kernels
-            and (setup.compiled_archs or any(b.sass_archs and "sass_archs" not in b.unconfirmed for b in builds)),
+        pips_loaded = (loaded := setup.cudnn_loaded) and any(
+            name.startswith("nvidia-cudnn-cu") and agree(version, loaded) for name, version in setup.packages.items()
         )
-        yield "bundled", setup.framework == "pytorch" or (builds and all(b.cuda_from == "pip" for b in builds))
-        yield "system-library", any(lib.origin == "system" and "cuda." not in lib.name for lib in setup.libraries)
-        yield "pinned-libraries", pips_loaded or (setup.framework != "pytorch" and "torch" in setup.packages)
-        yield "memory-low", any(share < LOW_MEMORY or free < LOW_MEMORY_MIB for free, share in self._free_memory)
-        yield "memory-free", self._free_memory and all(share > FREE_MEMORY for _, share in self._free_memory)
-        yield "extension", self.extension
-        yield (
-            "passes-without-cudnn",
-            any(
-                probe.name in cudnn_failed and probe.outcome == "pass" and not probe.cudnn_enabled
-                for probe in self.probes
-            ),
-        )
+        return {
+            setup.framework or "": setup.framework,
+            setup.os or "": setup.os,
+            "wsl": setup.wsl,
+            "container": setup.container,
+            "slurm": setup.slurm,
+            "hosted": setup.notebook not in (None, "jupyter"),
+            "conda": setup.installer == "conda",
+            "gpus-hidden": setup.gpus_hidden,
+            "gpu-seen": setup.gpus,
+            "driver-seen": setup.driver,
+            "last-driver": branch and branch in [card.last_branch for card in machine.cards],
+            "no-nvidia-smi": setup.nvidia_smi == "absent",
+            "cuda-available": setup.cuda_available,
+            "cuda-build": setup.backend == "cuda" or (setup.cuda and "cuda" not in setup.inferred),
+            "gpu-old": levels and parts(levels[0]) < (7, 5),
+            "gpu-new": levels and parts(levels[-1]) >= (8, 0),
+            "kernels-fit": levels and not no_kernels and archs_known,
+            "bundled": setup.framework == "pytorch" or (builds and all(b.cuda_from == "pip" for b in builds)),
+            "system-library": [lib for lib in setup.libraries if lib.origin == "system" and "cuda." not in lib.name],
+            "pinned-libraries": pips_loaded or (setup.framework != "pytorch" and "torch" in setup.packages),
+            "memory-low": [free for free, share in self.free_memory if share < LOW_MEMORY or free < LOW_MEMORY_MIB],
+            "memory-free": self.free_memory and min([share for _, share in self.free_memory]) > FREE_MEMORY,
+            "extension": self.extension,
+            "passes-without-cudnn": cudnn_failed
+            and any(p.name in cudnn_failed and p.outcome == "pass" and not p.cudnn_enabled for p in probes),
+        }

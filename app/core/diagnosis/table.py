@@ -10,7 +10,8 @@ from pydantic import BeforeValidator, StringConstraints, ValidationInfo, field_v
 
 from app.core.catalog import Catalog
 from app.core.datafiles import CatalogError, Entry, read_toml
-from app.core.diagnosis.situation import CIRCUMSTANCES, NUMBERS, SAFE_NUMBERS
+from app.core.diagnosis.numbers import NUMBERS, SAFE_NUMBERS
+from app.core.diagnosis.situation import CIRCUMSTANCES
 from app.core.rules.finding import RULES
 from app.core.verdicts import CauseCode, Confidence
 

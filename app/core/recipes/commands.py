@@ -1,7 +1,7 @@
 """Install commands. Every word comes from a catalog row or a template here: nothing that a user sent gets in."""
 
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from app.core.catalog import Build
 from app.core.catalog.builds import JaxBuild, PytorchBuild, TensorflowBuild
@@ -23,8 +23,7 @@ VERIFY: dict[Framework, str] = {
 }
 
 
-@dataclass(frozen=True)
-class Install:
+class Install(NamedTuple):
     build: Build
     platform: str
     python: str

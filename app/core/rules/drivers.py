@@ -1,6 +1,7 @@
 """Whether a driver can run a GPU and a build."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 from app.core.catalog import Catalog
 from app.core.fingerprint import Setup
@@ -28,6 +29,7 @@ def gpu_driver_findings(catalog: Catalog, card: Card, driver: str) -> Iterator[F
         yield Finding("driver-dropped-gpu", "driver_broken", "rules_out", reason)
 
 
+@lru_cache(maxsize=256)
 def driver_range(catalog: Catalog, cuda: str, windows: bool) -> tuple[str, str] | None:
     """The lowest driver that runs this CUDA, and the first that supports it in full."""
     row = catalog.cuda(cuda)
@@ -36,6 +38,8 @@ def driver_range(catalog: Catalog, cuda: str, windows: bool) -> tuple[str, str] 
 
 def cuda_driver_findings(catalog: Catalog, setup: Setup, machine: Machine, name: str, cuda: str) -> Iterator[Finding]:
     driver, limits = machine.driver, driver_range(catalog, cuda, machine.windows_driver)
+    if limits and not (driver and older(driver, limits[1])):
+        return
     branch = catalog.branch_of(driver) if driver else None
     ceiling = setup.driver_cuda or (branch.max_cuda if branch else None)
     yours = f"driver {setup.driver}" if setup.driver else "this driver"
@@ -47,7 +51,7 @@ def cuda_driver_findings(catalog: Catalog, setup: Setup, machine: Machine, name:
     elif driver and older(driver, limits[0]):
         reason = f"{name} needs driver {limits[0]} or newer; {yours}."
         yield Finding("driver-below-cuda", "driver_too_old", "rules_out", reason)
-    elif driver and older(driver, limits[1]):
+    else:
         reason = (
             f"CUDA {cuda} runs here through minor-version compatibility ({yours}). That is supported; "
             f"only PTX compiled at run time and the newest features need driver {limits[1]}."

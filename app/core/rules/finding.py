@@ -1,7 +1,6 @@
 """What a rule reports."""
 
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from app.core.verdicts import CauseCode
 
@@ -25,8 +24,7 @@ RULES = {
 }
 
 
-@dataclass(frozen=True)
-class Finding:
+class Finding(NamedTuple):
     rule: str
     """One of RULES, or the name of a known issue in the catalog."""
     cause: CauseCode

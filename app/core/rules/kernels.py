@@ -1,8 +1,8 @@
 """Whether a build has code that runs on a GPU."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Self
+from functools import lru_cache
+from typing import NamedTuple
 
 from app.core.catalog import Build, Catalog
 from app.core.rules.finding import Finding
@@ -15,8 +15,7 @@ OLDEST_CAPABILITY = (3, 5)
 _EXACT_ONLY = frozenset({"5.3", "6.2", "7.2", "8.7", "10.1"})
 
 
-@dataclass(frozen=True)
-class Code:
+class Code(NamedTuple):
     """The GPU code in a build, by the catalog or by the build's own account."""
 
     name: str
@@ -27,11 +26,13 @@ class Code:
     floor: str | None = None
     confirmed: bool = True
 
-    @classmethod
-    def of(cls, build: Build) -> Self:
+    @staticmethod
+    @lru_cache(maxsize=1024)
+    def of(build: Build, cudnn: str | None = None) -> "Code":
+        """`cudnn` is one that stands in for the build's own."""
         confirmed = "sass_archs" not in build.unconfirmed
         floor = build.min_cc if "min_cc" not in build.unconfirmed else None
-        return cls(str(build), build.cuda, build.cudnn, build.sass_archs, build.ptx_archs, floor, confirmed)
+        return Code(str(build), build.cuda, cudnn or build.cudnn, build.sass_archs, build.ptx_archs, floor, confirmed)
 
 
 def serves(arch: str, capability: str) -> bool:

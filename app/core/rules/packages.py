@@ -1,17 +1,19 @@
 """Whether the installed packages fit each other and the system."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 from app.core.catalog import Build, Catalog
 from app.core.catalog.builds import PytorchBuild
+from app.core.catalog.rows import Pin
 from app.core.fingerprint import Setup
 from app.core.rules.finding import Finding
 from app.core.versions import agree, build_tag, major_minor, older, parts
 
 
-def package_findings(setup: Setup, builds: list[Build]) -> Iterator[Finding]:
+def package_findings(setup: Setup, builds: Sequence[Build]) -> Iterator[Finding]:
     yield from _no_wheel(setup, builds)
-    if setup.framework == "pytorch":
+    if setup.framework == "pytorch" and setup.packages:
         yield from _pytorch_companions(setup, builds)
     if setup.framework == "jax":
         yield from _jax_plugins(setup)
@@ -29,23 +31,28 @@ def _needs_another(build: Build, toolkit: str) -> bool:
     return build.cuda_from == "system" and parts(build.cuda)[:named_parts] != parts(toolkit)[:named_parts]
 
 
-def unpinned_findings(catalog: Catalog, setup: Setup, builds: list[Build]) -> Iterator[Finding]:
+def unpinned_findings(catalog: Catalog, setup: Setup, builds: Sequence[Build]) -> Iterator[Finding]:
     """Where a plain install of the build brings a cuDNN that these GPUs cannot use."""
-    if setup.cudnn_loaded or any(name.startswith("nvidia-cudnn") for name in setup.packages):
+    pins = [pin for build in builds for pin in _floating_pins(catalog, build)]
+    if not pins or setup.cudnn_loaded or any(name.startswith("nvidia-cudnn") for name in setup.packages):
         return
     levels = [parts(gpu.compute_capability) for gpu in setup.gpus if gpu.compute_capability]
-    for pin in catalog.lore.pins:
-        too_old = pin.gpus_below and any(level < parts(pin.gpus_below) for level in levels)
-        if too_old and any(pin.note in build.notes for build in builds):
+    for pin in pins:
+        if any(level < parts(pin.gpus_below or "") for level in levels):
             reason = f"pip gives this build the newest cuDNN, which has dropped this GPU: it needs `{pin.requirement}`."
             yield Finding("cudnn-floats", "gpu_too_old", "caveat", reason)
+
+
+@lru_cache(maxsize=1024)
+def _floating_pins(catalog: Catalog, build: Build) -> tuple[Pin, ...]:
+    return tuple(pin for pin in catalog.lore.pins if pin.gpus_below and pin.note in build.notes)
 
 
 def _cannot_stand_in(loaded: str, built: str) -> bool:
     return parts(loaded)[0] != parts(built)[0] or older(major_minor(loaded), major_minor(built))
 
 
-def _no_wheel(setup: Setup, builds: list[Build]) -> Iterator[Finding]:
+def _no_wheel(setup: Setup, builds: Sequence[Build]) -> Iterator[Finding]:
     # A package list proves that it was installed somehow: from conda, a mirror or source.
     if not builds or setup.packages or setup.cuda_available is not None or setup.installer == "conda":
         return
@@ -58,7 +65,7 @@ def _no_wheel(setup: Setup, builds: list[Build]) -> Iterator[Finding]:
         yield Finding("no-wheel", "package_mismatch", "doubt", reason)
 
 
-def _pytorch_companions(setup: Setup, builds: list[Build]) -> Iterator[Finding]:
+def _pytorch_companions(setup: Setup, builds: Sequence[Build]) -> Iterator[Finding]:
     for package in ("torchvision", "torchaudio"):
         if not (version := setup.packages.get(package)):
             continue
