@@ -56,7 +56,7 @@ class Prescriber:
         curable = cause == "cpu_only_build" or driver_known_to_be_old or not rules.isdisjoint(_CURED_BY_THE_RECIPE)
         partly_broken = not rules.isdisjoint(self._known_issues)
         ill_famed = analysis.reinstall and build and any(note in self._catalog.lore.cautions for note in build.notes)
-        blamed = {installed} if installed and (ill_famed or (fails and not curable)) else set()
+        blamed = installed if ill_famed or (fails and not curable) else None
         return Wish(
             framework=framework,
             platform=f"{setup.os or 'linux'}-{setup.arch or 'x86_64'}",
@@ -66,7 +66,8 @@ class Prescriber:
             version=setup.framework_version,
             installed=None if partly_broken else installed,
             confirmed=_as_built(crowd.builds.works, framework),
-            failing=_as_built(crowd.builds.fails, framework) | blamed,
+            failing=_as_built(crowd.builds.fails, framework),
+            blamed=blamed,
             cuda_below=setup.cuda if cause == "driver_too_old" and not driver_known_to_be_old else None,
             without_caveats=cause == "gpu_too_new" and "cuda-predates-gpu" in rules,
             needs_full_driver=driver_known_to_be_old and "driver-below-full-cuda" in rules,
@@ -79,9 +80,9 @@ class Prescriber:
         return f"No {released} is known to run {system} with the {gpus}{together}."
 
     def _end_of_support(self, wish: Wish, gpus: str) -> Iterator[str]:
-        last = self._book.options(wish)[-1].build
-        if major_minor(last.version) != self._newest[wish.framework, wish.platform]:
-            yield f"{last} is the last build that supports the {gpus}; later releases have dropped it."
+        last = self._book.options(wish)[-1]
+        if last.series != self._newest[wish.framework, wish.platform]:
+            yield f"{last.build} is the last build that supports the {gpus}; later releases have dropped it."
 
 
 def _as_built(keys: frozenset[BuildKey], framework: Framework) -> frozenset[BuildKey]:

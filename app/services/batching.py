@@ -67,6 +67,11 @@ class Batcher(Generic[Item, Result]):
 
     async def _run(self) -> None:
         while self._waiting:
+            # While more keep coming, they join it: a trip costs far more than an item does.
+            size = 0
+            while size < (size := len(self._waiting[0].items)):
+                for _ in range(2):
+                    await asyncio.sleep(0)
             if (batch := self._waiting.popleft()).settled:
                 continue
             try:

@@ -1,6 +1,5 @@
 """Tallies: one row for each figure that is shown, so that no read has to count."""
 
-from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, Literal, get_args
@@ -31,17 +30,25 @@ def get(connection: Connection, scopes: Collection[str]) -> dict[str, Tally]:
 
 
 def build_verdicts(connection: Connection, shelves: Collection[str]) -> dict[str, Builds]:
-    found: dict[tuple[str, str], list[BuildKey]] = defaultdict(list)
-    source = "tallies WHERE shelf IN :shelves AND verdict IS NOT NULL"
-    for scope, verdict in bulk.fetch(connection, ["scope", "verdict"], source, shelves=shelves) if shelves else []:
-        shelf, _, build = scope.partition("/")
-        found[shelf, verdict].append(_build_key(build))
-    return {shelf: Builds._make(frozenset(found[shelf, verdict]) for verdict in Builds._fields) for shelf in shelves}
+    joined = "group_concat" if connection.dialect.name == "sqlite" else "string_agg"
+    source = (
+        f"(SELECT shelf, verdict, {joined}(substr(scope, length(shelf) + 2), ' ') AS builds FROM tallies "
+        "WHERE shelf IN :shelves AND verdict IS NOT NULL GROUP BY shelf, verdict) AS judged"
+    )
+    rows = bulk.fetch(connection, ["shelf", "verdict", "builds"], source, shelves=shelves) if shelves else []
+    found = {(shelf, verdict): builds for shelf, verdict, builds in rows}
+    return {shelf: Builds(*[_keys(found.get((shelf, verdict), "")) for verdict in Builds._fields]) for shelf in shelves}
 
 
-@lru_cache(maxsize=2048)
-def _build_key(name: str) -> BuildKey:
-    version, _, cuda = name.partition("|")
+@lru_cache(maxsize=512)
+def _keys(builds: str) -> frozenset[BuildKey]:
+    """Verdicts seldom change. While they stand they are one object, by which what is derived from them is cached."""
+    return frozenset(map(_key, builds.split()))
+
+
+@lru_cache(maxsize=1024)
+def _key(build: str) -> BuildKey:
+    version, _, cuda = build.partition("|")
     return version, cuda
 
 

@@ -7,7 +7,7 @@ from app.core.crowd import scopes
 from app.core.crowd.combination import Combination
 from app.core.crowd.evidence import bystanders, counted, evidence_of, outcomes
 from app.core.crowd.tally import Tally
-from app.core.crowd.view import Builds, Crowd, CrowdVerdict
+from app.core.crowd.view import Builds, Crowd, CrowdVerdict, overruled
 
 _WORST_FIRST = ("fails", "mixed", None, "works")
 
@@ -68,7 +68,7 @@ class _Model:
         return on_linux if on_linux.count("installations") > stated.count("installations") else stated
 
     def opinion(self, tallies: Mapping[str, Tally], shelves: Mapping[str, Builds]) -> Crowd:
-        machine, builds = self._machine, reduce(Builds.overruled_by, map(shelves.__getitem__, self.shelves))
+        machine, builds = self._machine, reduce(overruled, map(shelves.__getitem__, self.shelves))
         if not machine.specific:
             return Crowd(builds=builds)
 

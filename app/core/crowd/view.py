@@ -1,6 +1,7 @@
 """The crowd's word on one machine, as the advisor takes it."""
 
 from datetime import date
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from app.core.fingerprint import Value
@@ -67,13 +68,16 @@ class Builds(NamedTuple):
         sets = zip(self._fields, self, strict=True)
         return Builds(*[keys | {build} if name == verdict else keys - {build} for name, keys in sets])
 
-    def overruled_by(self, closer: "Builds") -> "Builds":
-        judged = closer.works | closer.fails | closer.mixed
-        return Builds(*[(keys - judged) | own for keys, own in zip(self, closer, strict=True)]) if judged else self
-
     def worst_with(self, other: "Builds") -> "Builds":
         fails = self.fails | other.fails
         return Builds(self.works & other.works, fails, (self.mixed | other.mixed) - fails)
+
+
+@lru_cache(maxsize=512)
+def overruled(builds: Builds, closer: Builds) -> Builds:
+    """Where machines more like the asker's have a verdict on a build, it stands."""
+    judged = closer.works | closer.fails | closer.mixed
+    return Builds(*[(keys - judged) | own for keys, own in zip(builds, closer, strict=True)]) if judged else builds
 
 
 class Crowd(NamedTuple):

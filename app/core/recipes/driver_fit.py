@@ -20,6 +20,14 @@ class DriverFit(NamedTuple):
     notes: tuple[str, ...] = ()
 
 
+class DriverFits(NamedTuple):
+    by_cuda: Mapping[str, DriverFit]
+    possible: frozenset[str]
+    """The CUDAs that some driver for these GPUs can run."""
+    as_it_is: frozenset[str]
+    """Those that need no other driver than the user's."""
+
+
 class _Reach(NamedTuple):
     """All that matters of a driver's version. Hundreds of drivers share a few of these."""
 
@@ -27,8 +35,7 @@ class _Reach(NamedTuple):
     in_full: frozenset[str]
 
 
-def driver_fits(catalog: Catalog, machine: Machine, in_full_only: bool) -> Mapping[str, DriverFit]:
-    """By CUDA version. Absent are those that no driver for these GPUs can run."""
+def driver_fits(catalog: Catalog, machine: Machine, in_full_only: bool) -> DriverFits:
     card, driver, windows = machine.driver_limits, machine.driver, machine.windows_driver
     # A driver that has dropped the GPU must be replaced anyway, so it limits nothing.
     if not driver or dropped(catalog, card, driver):
@@ -45,15 +52,13 @@ def driver_fits(catalog: Catalog, machine: Machine, in_full_only: bool) -> Mappi
 def _reach(catalog: Catalog, driver: str, windows: bool) -> _Reach:
     ranges = {cuda: driver_range(catalog, cuda, windows) or ("", "") for cuda in catalog.build_cudas}
     return _Reach(
-        frozenset(cuda for cuda, (lowest, _) in ranges.items() if not older(driver, lowest)),
-        frozenset(cuda for cuda, (_, full) in ranges.items() if not older(driver, full)),
+        _shared(*(cuda for cuda, (lowest, _) in ranges.items() if not older(driver, lowest))),
+        _shared(*(cuda for cuda, (_, full) in ranges.items() if not older(driver, full))),
     )
 
 
 @lru_cache(maxsize=512)
-def _fits(
-    catalog: Catalog, card: Card, reach: _Reach | None, windows: bool, in_full_only: bool
-) -> dict[str, DriverFit]:
+def _fits(catalog: Catalog, card: Card, reach: _Reach | None, windows: bool, in_full_only: bool) -> DriverFits:
     fits = {}
     for place, cuda in enumerate(catalog.build_cudas):
         lowest, full = driver_range(catalog, cuda, windows) or ("", "")
@@ -66,4 +71,10 @@ def _fits(
         else:
             partial = cuda not in reach.in_full
             fits[cuda] = DriverFit(None if cuda in reach.runs else needed, partial, place if partial else -place)
-    return fits
+    return DriverFits(fits, _shared(*fits), _shared(*(cuda for cuda, fit in fits.items() if not fit.needs)))
+
+
+@lru_cache(maxsize=256)
+def _shared(*cudas: str) -> frozenset[str]:
+    """Equal sets are one object, which a cache then finds without comparing their members."""
+    return frozenset(cudas)

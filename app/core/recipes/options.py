@@ -1,13 +1,14 @@
 """The builds that can run on a set of GPUs, whatever the driver and Python."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 from app.core.catalog import Build, Catalog
 from app.core.catalog.rows import Pin
 from app.core.crowd.view import BuildKey
 from app.core.fingerprint import Framework
 from app.core.rules.kernels import OLDEST_CAPABILITY, Code, kernel_findings
-from app.core.versions import Version, parts
+from app.core.versions import Version, major_minor, parts
 
 OLDEST_PYTHON = (3, 6)
 
@@ -16,6 +17,8 @@ OLDEST_PYTHON = (3, 6)
 class Option:
     build: Build
     key: BuildKey
+    series: str
+    """Major.minor."""
     position: int
     """Its version's place among the framework's releases, to measure how near two versions are."""
     pythons: tuple[str, ...]
@@ -32,6 +35,10 @@ class Option:
     """Among the builds of one version, those with every companion come first, and of those the default one."""
 
 
+_shared = lru_cache(maxsize=4096)(Option)
+"""Most builds are the same option on many GPUs. As one object, it shares its cached recipes too."""
+
+
 def options(catalog: Catalog, framework: Framework, platform: str, capabilities: frozenset[str]) -> tuple[Option, ...]:
     """Oldest first."""
     builds = [build for build in catalog.builds if build.framework == framework and platform in build.platforms]
@@ -42,9 +49,10 @@ def options(catalog: Catalog, framework: Framework, platform: str, capabilities:
         pythons = tuple(python for python in build.pythons if parts(python) >= OLDEST_PYTHON)
         runs = oldest_gpu >= OLDEST_CAPABILITY and all(finding.weight == "caveat" for finding in findings)
         if runs and build.installable and pythons:
-            option = Option(
+            option = _shared(
                 build,
                 (build.version, build.cuda),
+                major_minor(build.version),
                 positions[build.version],
                 pythons,
                 tuple(pin for pin in catalog.lore.pins if _needs(pin, build, platform, oldest_gpu)),

@@ -2,9 +2,8 @@
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import lru_cache
-from itertools import repeat
 from typing import TypeVar
 
 from app.core.crowd.view import BuildKey
@@ -21,32 +20,40 @@ class Stock:
     def __init__(self, options: Sequence[Option]) -> None:
         """Oldest first."""
         self.options = options
-        self._by_key = self._index(lambda option: [option.key])
+        self.by_key: dict[BuildKey | None, Subset] = self._index(lambda option: [option.key])
         self._by_position = self._index(lambda option: [option.position])
         self._by_glibc = self._index(lambda option: filter(None, [option.build.min_glibc]))
-        self.by_version = self._index(lambda option: [option.build.version])
-        self.by_cuda = self._index(lambda option: [option.build.cuda])
+        self.by_version: dict[str | None, Subset] = self._index(lambda option: [option.build.version])
+        self._by_cuda = self._index(lambda option: [option.build.cuda])
         self.by_python = self._index(lambda option: option.pythons)
         self.by_risk = self._index(lambda option: [option.risk])
         self.with_caveats = self._having(lambda option: option.caveats)
         self.troublesome = self._having(lambda option: option.troublesome)
         self.thinly_known = self._having(lambda option: option.thinly_known)
         self.releases_nearest = lru_cache(maxsize=64)(self._releases_nearest)
-
-    def among(self, keys: Iterable[BuildKey]) -> Subset:
-        return sum(map(self._by_key.get, keys, repeat(0)))
-
-    def beyond_glibc(self, glibc: str) -> Subset:
-        return sum([subset for needed, subset in self._by_glibc.items() if older(glibc, needed)])
+        self.among = lru_cache(maxsize=64)(self._among)
+        self.with_cudas = lru_cache(maxsize=64)(self._with_cudas)
+        self.beyond_glibc = lru_cache(maxsize=16)(self._beyond_glibc)
 
     def newest_release(self, subset: Subset) -> Subset:
         return subset & self._by_position[self.options[subset.bit_length() - 1].position]
 
-    def members(self, subset: Subset) -> Iterator[Option]:
+    def members(self, subset: Subset) -> list[Option]:
+        found = []
         while subset:
             place = subset.bit_length() - 1
             subset ^= 1 << place
-            yield self.options[place]
+            found.append(self.options[place])
+        return found
+
+    def _among(self, keys: frozenset[BuildKey]) -> Subset:
+        return sum(self.by_key.get(key, 0) for key in keys)
+
+    def _with_cudas(self, cudas: frozenset[str]) -> Subset:
+        return sum(self._by_cuda.get(cuda, 0) for cuda in cudas)
+
+    def _beyond_glibc(self, glibc: str) -> Subset:
+        return sum(subset for needed, subset in self._by_glibc.items() if older(glibc, needed))
 
     def _releases_nearest(self, version: str | None) -> list[Subset]:
         """The builds of each release, the nearest to this version first, and of two as near the newer."""
