@@ -25,7 +25,8 @@ def generated(folder: Path, size: int, advisor: Advisor) -> Path:
         with Services.open(Settings(database=f"sqlite:///{partial}"), advisor) as services:
             fill(services, size, seed=size)
         partial.rename(path)
-    return path
+    with Services.open(Settings(database=f"sqlite:///{path}"), advisor):  # One that was kept may need migrating.
+        return path
 
 
 def copy_to_sqlite(source: Path, target: Path) -> str:

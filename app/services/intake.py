@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections.abc import Awaitable
 
 from app.services.batching import Batcher
 from app.services.counting import VoteCounter
@@ -21,8 +22,14 @@ class Intake:
         self._writes = Batcher(self._write, patience=15)
         self._busy_until = 0.0
 
-    async def store(self, record: Record) -> Outcome:
-        return await self._writes.submit(record)
+    def store(self, record: Record) -> Awaitable[Outcome]:
+        """Begins at once. What it returns is done when the record is committed."""
+        return self._writes.submit(record)
+
+    @property
+    def quiet(self) -> bool:
+        """A quiet server counts each upload as it stores it. A busy one leaves that to its upkeep."""
+        return time.monotonic() >= self._busy_until
 
     def close(self) -> None:
         self._writes.close()
@@ -31,8 +38,7 @@ class Intake:
         outcomes = self._commit(records)
         if len(records) > 1 or self._writes.waiting:
             self._busy_until = time.monotonic() + _QUIET_SECONDS
-        # A quiet server counts at once, so that an upload's own answer has it. A busy one leaves that to its upkeep.
-        if time.monotonic() >= self._busy_until and "created" in outcomes:
+        if self.quiet and "created" in outcomes:
             try:
                 self._counter.count(patience=1)
             except Exception:

@@ -54,10 +54,13 @@ class Reports:
         record, analysis = await self._answers.reading(
             text_size(report), lambda: self._recorder.upload(report, owner, origin.network, now())
         )
-        outcome = await self._intake.store(record)
-        if outcome == "conflict":
+        stored = self._intake.store(record)
+        if self._intake.quiet:
+            await stored  # So that its own answer counts it. Otherwise the answer is made while the disk works.
+        answer = await self._answers.answer(analysis, reported=True)
+        if (outcome := await stored) == "conflict":
             raise ConflictError(f"id: you already stored another report as {report.id}", field="id")
-        return await self._answers.answer(analysis, reported=True), outcome == "created"
+        return answer, outcome == "created"
 
     def page(self, owner: str, cursor: str | None = None, limit: int = DEFAULT_PAGE) -> Page[StoredReport]:
         """Newest first. Read from the primary, so that owners see their own writes."""

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from app.core.crowd.calendar import DAY
 from app.services.counting import BATCH, VoteCounter
 from app.services.recording import now
-from app.store import pending, reports
+from app.store import changes, pending, reports
 from app.store.database import Database, DatabaseError
 from app.store.reports import Selection
 
@@ -39,11 +39,11 @@ class Upkeep:
 
     def backlog(self) -> int:
         """The changes that are not yet in the figures. Raises when the database does not answer."""
-        return self._database.read(pending.backlog)
+        return self._database.read(lambda connection: pending.backlog(connection) + changes.backlog(connection))
 
     def step(self) -> bool:
         """One batch of each kind of work. Returns whether more is waiting."""
-        behind = bool(self.backlog()) and self._counter.count(patience=0) == BATCH
+        behind = bool(self.backlog()) and self._counter.count_aside() == BATCH
         self._database.checkpoint()
         if time.monotonic() >= self._sweep_at:
             if self._retire() or self._counter.expire():

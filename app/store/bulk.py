@@ -6,24 +6,17 @@ busy event loop to hand it back.
 
 from collections.abc import Iterable, Sequence
 from functools import cache
-from typing import Any, Literal
+from typing import Any
 
 from pydantic_core import from_json, to_json
 from sqlalchemy import Connection, Integer, Table, TextClause, text
 
 
-def insert(
-    connection: Connection,
-    table: Table,
-    columns: tuple[str, ...],
-    rows: Sequence[Sequence[object]],
-    on_conflict: Literal["skip", "replace"] = "skip",
-) -> int:
-    """Returns how many rows were written."""
+def insert(connection: Connection, table: Table, columns: tuple[str, ...], rows: Sequence[Sequence[object]]) -> int:
+    """Skips the rows that are there already, and returns how many were written."""
     if not rows:
         return 0
-    statement = _insert(connection.dialect.name, table, columns, on_conflict)
-    return connection.execute(statement, {"rows": to_json(rows).decode()}).rowcount
+    return connection.execute(_insert(connection.dialect.name, table, columns), {"rows": _json(rows)}).rowcount
 
 
 def insert_returning(
@@ -34,8 +27,22 @@ def insert_returning(
     returning: tuple[str, ...],
 ) -> list[tuple[Any, ...]]:
     """Skips the rows that are there already, and returns these columns of the others."""
-    statement = _insert(connection.dialect.name, table, columns, "skip", returning)
-    return [tuple(row) for row in connection.execute(statement, {"rows": to_json(rows).decode()}).all()]
+    statement = _insert(connection.dialect.name, table, columns, returning=returning)
+    return [tuple(row) for row in connection.execute(statement, {"rows": _json(rows)}).all()]
+
+
+def put(connection: Connection, rows: str, table: Table, only: tuple[str, ...] = ()) -> None:
+    """Takes whole rows, as JSON. Of one that is there already it replaces `only` these columns, or else all."""
+    columns = tuple(table.columns.keys())
+    replaced = only or tuple(name for name in columns if name not in table.primary_key.columns)
+    connection.execute(_insert(connection.dialect.name, table, columns, replaced), {"rows": rows})
+
+
+def drop(connection: Connection, rows: str, table: Table) -> None:
+    """Takes primary keys, as JSON."""
+    key = tuple(table.primary_key.columns.keys())
+    selection = _selection(connection.dialect.name, table, key)
+    connection.execute(text(f"DELETE FROM {table.name} WHERE ({', '.join(key)}) IN ({selection})"), {"rows": rows})
 
 
 def fetch(connection: Connection, columns: Sequence[str], source: str, **parameters: object) -> list[list[Any]]:
@@ -45,9 +52,8 @@ def fetch(connection: Connection, columns: Sequence[str], source: str, **paramet
     return rows
 
 
-def execute(connection: Connection, statement: str, **parameters: object) -> None:
-    """A statement in which `IN :name` takes a collection of strings."""
-    connection.execute(text(_with_lists(connection.dialect.name, statement, _lists(parameters))), _encoded(parameters))
+def _json(value: object) -> str:
+    return to_json(value).decode()
 
 
 def _lists(parameters: dict[str, Any]) -> tuple[str, ...]:
@@ -55,7 +61,7 @@ def _lists(parameters: dict[str, Any]) -> tuple[str, ...]:
 
 
 def _encoded(parameters: dict[str, Any]) -> dict[str, object]:
-    return parameters | {name: to_json(list(parameters[name])).decode() for name in _lists(parameters)}
+    return parameters | {name: _json(list(parameters[name])) for name in _lists(parameters)}
 
 
 def _with_lists(dialect: str, statement: str, lists: Iterable[str]) -> str:
@@ -78,23 +84,28 @@ def _fetch(dialect: str, columns: tuple[str, ...], source: str, lists: tuple[str
 
 @cache
 def _insert(
-    dialect: str, table: Table, columns: tuple[str, ...], on_conflict: str, returning: tuple[str, ...] = ()
+    dialect: str,
+    table: Table,
+    columns: tuple[str, ...],
+    replaced: tuple[str, ...] = (),
+    returning: tuple[str, ...] = (),
 ) -> TextClause:
-    if dialect == "sqlite":
-        values = [f"json_extract(value, '$[{index}]')" for index in range(len(columns))]
-        # Without a WHERE, SQLite would read ON as part of a join.
-        source = "json_each(:rows) WHERE true"
-    else:
-        kinds = ["bigint" if isinstance(table.c[column].type, Integer) else "text" for column in columns]
-        values = [f"CAST(value ->> {index} AS {kind})" for index, kind in enumerate(kinds)]
-        source = "jsonb_array_elements(CAST(:rows AS jsonb))"
-    quoted = [f'"{column}"' for column in columns]
     action = "DO NOTHING"
-    if on_conflict == "replace":
-        key = table.primary_key.columns.keys()
-        changes = [f'"{column}" = excluded."{column}"' for column in columns if column not in key]
-        action = f"({', '.join(key)}) DO UPDATE SET {', '.join(changes)}"
+    if replaced:
+        changes = [f'"{column}" = excluded."{column}"' for column in replaced]
+        action = f"({', '.join(table.primary_key.columns.keys())}) DO UPDATE SET {', '.join(changes)}"
     if returning:
         action += f" RETURNING {', '.join(returning)}"
-    selection = f"SELECT {', '.join(values)} FROM {source}"
-    return text(f"INSERT INTO {table.name} ({', '.join(quoted)}) {selection} ON CONFLICT {action}")
+    quoted = ", ".join(f'"{column}"' for column in columns)
+    return text(f"INSERT INTO {table.name} ({quoted}) {_selection(dialect, table, columns)} ON CONFLICT {action}")
+
+
+def _selection(dialect: str, table: Table, columns: tuple[str, ...]) -> str:
+    """Turns the parameter `rows` into rows with these columns."""
+    if dialect == "sqlite":
+        values = [f"json_extract(value, '$[{index}]')" for index in range(len(columns))]
+        # Without a WHERE, SQLite would read an ON that follows as part of a join.
+        return f"SELECT {', '.join(values)} FROM json_each(:rows) WHERE true"
+    kinds = ["bigint" if isinstance(table.c[column].type, Integer) else "text" for column in columns]
+    values = [f"CAST(value ->> {index} AS {kind})" for index, kind in enumerate(kinds)]
+    return f"SELECT {', '.join(values)} FROM jsonb_array_elements(CAST(:rows AS jsonb))"

@@ -83,7 +83,10 @@ class Database:
     def checkpoint(self) -> None:
         """Copies SQLite's log into its file while writers go on. Left to a commit, this would hold them all up."""
         if self.file:
-            self.read(lambda connection: connection.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)").all())
+            self.read(_checkpoint)
+            # The log starts over only once all of it is copied. What came meanwhile is little.
+            with self._turn:
+                self.read(_checkpoint)
 
     def close(self) -> None:
         for engine in filter(None, (self._writer, self._reader, self._replica)):
@@ -100,6 +103,10 @@ def take_lock(connection: Connection, lock: Lock, patience: int) -> bool:
         connection.exec_driver_sql(f"SET LOCAL lock_timeout = '{patience}s'")
         connection.execute(select(func.pg_advisory_xact_lock(int(lock))))
     return bool(patience)
+
+
+def _checkpoint(connection: Connection) -> None:
+    connection.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)").all()
 
 
 def _read(engine: Engine, query: Callable[[Connection], T]) -> T:
@@ -174,7 +181,7 @@ def _prepare_sqlite(connection: sqlite3.Connection, _record: object) -> None:
                 raise
             time.sleep(0.02)
     connection.execute("PRAGMA synchronous = FULL")
-    # Fewer, larger checkpoints: a page of an index that changes again and again is then copied once.
-    connection.execute("PRAGMA wal_autocheckpoint = 8000")
+    # A commit that checkpoints holds up all others. A server does it aside long before this.
+    connection.execute("PRAGMA wal_autocheckpoint = 40000")
     # A deleted report must not stay readable in the file's free pages.
     connection.execute("PRAGMA secure_delete = ON")

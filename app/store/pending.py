@@ -3,7 +3,8 @@
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import Connection, delete, func, insert, select
+from pydantic_core import to_json
+from sqlalchemy import Connection, func, insert, select
 
 from app.core.crowd.ballots import Source
 from app.store import bulk
@@ -43,8 +44,8 @@ def backlog(connection: Connection) -> int:
     return connection.scalar(select(func.count()).select_from(pending)) or 0
 
 
-def take(connection: Connection, limit: int) -> tuple[list[Entry], set[str], int]:
-    """Removes the oldest. Returns the new reports, the owners to recount, and how many items there were."""
+def oldest(connection: Connection, limit: int) -> tuple[list[int], list[Entry], set[str]]:
+    """Their numbers, the new reports among them, and the owners to recount."""
     rows = bulk.fetch(
         connection,
         ["p.seq", "p.owner", *_ENTRY],
@@ -52,10 +53,13 @@ def take(connection: Connection, limit: int) -> tuple[list[Entry], set[str], int
         "LEFT JOIN reports r ON r.owner = p.owner AND r.id = p.report_id AND r.quarantined_at IS NULL",
         most=limit,
     )
+    entries = [Entry._make(row[2:]) for row in rows if row[2]]
+    return [row[0] for row in rows], entries, {row[1] for row in rows if not row[2]}
+
+
+def remove(connection: Connection, numbers: Iterable[int]) -> None:
     # By number, never by range: on Postgres a lower number may yet be committed.
-    if rows:
-        connection.execute(delete(pending).where(pending.c.seq.in_([row[0] for row in rows])))
-    return [Entry._make(row[2:]) for row in rows if row[2]], {row[1] for row in rows if not row[2]}, len(rows)
+    bulk.drop(connection, to_json([(number,) for number in numbers]).decode(), pending)
 
 
 def entries_of(connection: Connection, owners: Collection[str]) -> list[Entry]:

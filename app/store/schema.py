@@ -10,7 +10,7 @@ from app.store.database import Database, DatabaseError, Lock, take_lock
 if TYPE_CHECKING:
     from alembic.config import Config
 
-HEAD = "0001"
+HEAD = "0002"
 """The newest migration. A database that has it spares the server importing Alembic, which takes 12 MB."""
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from pydantic_core import to_json
 from sqlalchemy import Connection, delete, select
 
 from app.store import bulk
@@ -9,6 +10,8 @@ from app.store.tables import site, trusted_keys
 
 NETWORK_SECRET = "network_secret"
 STARTER_SET = "starter_set"
+LAST_COUNT = "last_count"
+"""Changes with every count."""
 
 
 def get(connection: Connection, name: str) -> str | None:
@@ -17,7 +20,10 @@ def get(connection: Connection, name: str) -> str | None:
 
 
 def put(connection: Connection, name: str, value: str, *, replace: bool = True) -> None:
-    bulk.insert(connection, site, ("name", "value"), [(name, value)], "replace" if replace else "skip")
+    if replace:
+        bulk.put(connection, to_json([(name, value)]).decode(), site)
+    else:
+        bulk.insert(connection, site, ("name", "value"), [(name, value)])
 
 
 def trusted(connection: Connection) -> set[str]:

@@ -1,22 +1,22 @@
 """Tallies: one row for each figure that is shown, so that no read has to count."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
-from typing import Any, Literal, get_args
+from typing import Any, Literal
 
 from pydantic_core import from_json, to_json
-from sqlalchemy import BigInteger, ColumnElement, Connection, delete, literal, select, text, tuple_
+from sqlalchemy import BigInteger, ColumnElement, Connection, literal, select, text, tuple_
 
 from app.core.crowd.scopes import COMBINATIONS
 from app.core.crowd.tally import Tally
 from app.core.crowd.view import BuildKey, Builds
 from app.store import bulk
+from app.store.changes import Change, in_pieces
 from app.store.tables import INDEXED_PARTS, PART_COLUMNS, WORKS, tallies
 
 Order = Literal["failures", "passes", "last_seen"]
 
-_ORDERS: tuple[Order, ...] = get_args(Order)
-_COLUMNS = ("scope", "shelf", *_ORDERS, "verdict", *PART_COLUMNS, "counts")
 _NO_PARTS = (None,) * len(PART_COLUMNS)
 
 
@@ -107,23 +107,21 @@ def having(connection: Connection, parts: Mapping[str, Sequence[str]]) -> list[C
     return [(tallies.c[part] + "" if part in hidden else tallies.c[part]).in_(parts[part]) for part in parts]
 
 
-def save(connection: Connection, changed: Collection[Tally]) -> None:
-    if empty := [tally.scope for tally in changed if not tally.counts]:
-        bulk.execute(connection, "DELETE FROM tallies WHERE scope IN :scopes", scopes=empty)
-    rows = [_row(tally) for tally in sorted(changed, key=lambda tally: tally.scope) if tally.counts]
-    bulk.insert(connection, tallies, _COLUMNS, rows, "replace")
-
-
-def clear(connection: Connection) -> None:
-    connection.execute(delete(tallies))
-
-
-def _row(tally: Tally) -> tuple[object, ...]:
-    shelf = tally.shelf
-    # Only lists of combinations and of their groups are filtered by parts.
-    parts = _NO_PARTS if "|" in shelf else [part or None for part in tally.parts]
-    ranks = [tally.rank(order) for order in _ORDERS]
-    return (tally.scope, shelf, *ranks, tally.verdict, *parts, to_json(tally.counts).decode())
+def changes(pairs: Iterable[tuple[Tally, Tally]]) -> Iterator[Change]:
+    """Takes each tally as it is stored, and as it should be."""
+    rows: dict[str, list[tuple[object, ...]]] = defaultdict(list)
+    for old, new in pairs:
+        if not new.counts:
+            rows["drop tallies"].append((new.scope,))
+            continue
+        shelf, failures = new.shelf, new.rank("failures")
+        # Only lists of combinations and of their groups are filtered by parts.
+        parts = _NO_PARTS if "|" in shelf else [part or None for part in new.parts]
+        in_place = old.counts and old.rank("failures") == failures and (shelf != COMBINATIONS or old.parts == new.parts)
+        ranks = (failures, new.rank("passes"), new.rank("last_seen"))
+        row = (new.scope, shelf, *ranks, new.verdict, *parts, to_json(new.counts).decode())
+        rows["put counts" if in_place else "put tallies"].append(row)
+    return (change for kind in rows for change in in_pieces(kind, rows[kind]))
 
 
 def _select(connection: Connection, conditions: Sequence[Any], order: Sequence[Any], limit: int) -> list[Tally]:

@@ -3,12 +3,13 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, delete, func, select
+from sqlalchemy import Connection, func, select
 
 from app.core.crowd.ballots import TIMELESS, Ballot
 from app.core.crowd.scopes import COMBINATIONS
 from app.core.crowd.votes import Vote
 from app.store import bulk
+from app.store.changes import Change, in_pieces
 from app.store.tables import tallies, votes
 from app.store.tallies import having
 
@@ -23,11 +24,13 @@ def latest_of_voices(connection: Connection, voices: Collection[str], limit: int
     """The latest `limit` votes of each."""
     if not voices:
         return []
-    source = (
-        "(SELECT *, row_number() OVER (PARTITION BY voice ORDER BY last_at DESC, owner DESC, key DESC) AS place "
-        "FROM votes WHERE voice IN :voices) ranked WHERE place <= :most"
-    )
-    return [_vote(row) for row in bulk.fetch(connection, _COLUMNS, source, voices=voices, most=limit)]
+    latest = "FROM votes WHERE voice = wanted.value ORDER BY last_at DESC, owner DESC, key DESC LIMIT :most"
+    if connection.dialect.name == "sqlite":
+        source = f"json_each(:voices) AS wanted CROSS JOIN votes AS v ON v.rowid IN (SELECT rowid {latest})"
+    else:
+        source = f"json_array_elements_text(CAST(:voices AS json)) AS wanted(value), LATERAL (SELECT * {latest}) AS v"
+    rows = bulk.fetch(connection, [f"v.{name}" for name in _COLUMNS], source, voices=voices, most=limit)
+    return [_vote(row) for row in rows]
 
 
 def latest_matching(connection: Connection, parts: Mapping[str, Sequence[str]], limit: int) -> list[Vote]:
@@ -46,16 +49,10 @@ def owners_with_votes_before(connection: Connection, horizon: int, limit: int) -
     return set(connection.scalars(query.limit(limit)))
 
 
-def replace(connection: Connection, old: Collection[Vote], new: Collection[Vote]) -> None:
-    kept = {(vote.owner, vote.ballot.key) for vote in new}
-    if gone := [{"o": vote.owner, "k": vote.ballot.key} for vote in old if (vote.owner, vote.ballot.key) not in kept]:
-        connection.execute(delete(votes).where(votes.c.owner == bindparam("o"), votes.c.key == bindparam("k")), gone)
-    changed = sorted(set(new).difference(old))
-    bulk.insert(connection, votes, _COLUMNS, [(vote.owner, vote.voice, *vote.ballot) for vote in changed], "replace")
-
-
-def clear(connection: Connection) -> None:
-    connection.execute(delete(votes))
+def changes(gone: Collection[Vote], come: Collection[Vote]) -> list[Change]:
+    dropped = {(vote.owner, vote.ballot.key) for vote in gone} - {(vote.owner, vote.ballot.key) for vote in come}
+    rows = sorted((vote.owner, vote.voice, *vote.ballot) for vote in come)
+    return [*in_pieces("drop votes", sorted(dropped)), *in_pieces("put votes", rows)]
 
 
 def _vote(row: Sequence[Any]) -> Vote:

@@ -45,15 +45,17 @@ class Tally:
     """By family of mark, then by name. Never holds a zero."""
 
     def changed(self, delta: Mapping[str, int]) -> Self:
-        counts = {family: dict(names) for family, names in self.counts.items()}
+        touched: dict[str, dict[str, int]] = {}
         for mark, change in delta.items():
             if change:
                 family, _, name = mark.partition(":")
-                names = counts.setdefault(family, {})
-                names[name] = names.get(name, 0) + change
-                if not names[name]:
+                if (names := touched.get(family)) is None:
+                    names = touched[family] = dict(self.family(family))
+                if number := names.get(name, 0) + change:
+                    names[name] = number
+                else:
                     del names[name]
-        return type(self)(self.scope, {family: names for family, names in counts.items() if names})
+        return type(self)(self.scope, {family: names for family, names in {**self.counts, **touched}.items() if names})
 
     @property
     def shelf(self) -> str:
@@ -73,6 +75,11 @@ class Tally:
     def verdict(self) -> CrowdVerdict | None:
         count = self.family("count").get
         return crowd_verdict(count("passed", 0), count("failed", 0), count("troubled", 0))
+
+    @property
+    def failing(self) -> bool:
+        """Whether it has a failure, a crash, an imported report or a shared paste."""
+        return not self.family("count").keys().isdisjoint(("troubled", "imported", "shared"))
 
     @property
     def parts(self) -> Combination:
@@ -95,8 +102,10 @@ class Tally:
             return self.count("passed")
         if order == "last_seen":
             return max(map(int, self.family("day")), default=0)
-        voters = self.count("installations" if self.shelf.startswith(("error", "sightings")) else "troubled")
+        count = self.family("count").get
+        voters = count("installations" if self.scope.startswith(("error", "sightings")) else "troubled", 0)
         # Reports that never vote only break ties. Those that show a whole combination to be ruled out tell the most.
-        apart = min(self.count("imported") + self.count("shared"), 2**18 - 1)
-        parts = self.parts if apart and self.shelf not in GROUP_PARTS else Combination()
+        if not (apart := min(count("imported", 0) + count("shared", 0), 2**18 - 1)):
+            return voters << 20
+        parts = self.parts if self.shelf not in GROUP_PARTS else Combination()
         return voters << 20 | parts.specific << 19 | bool(parts.rule) << 18 | apart

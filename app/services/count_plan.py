@@ -1,0 +1,104 @@
+"""Works out what a batch of pending reports changes in votes and tallies. It only reads."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from pydantic_core import from_json
+from sqlalchemy import Connection
+
+from app.core.crowd.ballots import TIMELESS, Ballot, fixes, merge
+from app.core.crowd.scopes import COMBINATIONS, SITE
+from app.core.crowd.votes import NETWORK_VOTES, Vote, deltas_of
+from app.store import pending, site, tallies, votes
+from app.store.changes import PIECE, Change
+from app.store.pending import Entry
+
+_UNCAPPED = "key:"
+
+
+class Plan(NamedTuple):
+    taken: Sequence[int] = ()
+    """The numbers of the pending items that it settles."""
+    changes: Sequence[Change] = ()
+
+
+def plan_count(connection: Connection, size: int, horizon: int) -> Plan:
+    """Of the oldest `size` items. Reports from before `horizon` no longer count."""
+    taken, entries, recounts = pending.oldest(connection, size)
+    if not taken:
+        return Plan()
+    old, new = _old_and_new_votes(connection, entries, recounts, horizon)
+    gone, come = old - new, new - old
+    # The cap ties a network's installations together, so its share is worked out whole, before and after.
+    networks = {vote.voice for vote in gone | come if not vote.voice.startswith(_UNCAPPED)}
+    most_gone = max(Counter(vote.voice for vote in gone if vote.voice in networks).values(), default=0)
+    before = old.union(votes.latest_of_voices(connection, networks, NETWORK_VOTES + most_gone))
+    deltas = deltas_of(before, gone, come, capped=networks)
+    return Plan(taken, [*votes.changes(gone, come), *_tally_changes(connection, deltas)])
+
+
+def _old_and_new_votes(
+    connection: Connection, entries: list[Entry], recounts: set[str], horizon: int
+) -> tuple[set[Vote], set[Vote]]:
+    trusted = site.trusted(connection)
+    owners = recounts.union(entry.owner for entry in entries)
+    old = votes.of_owners(connection, owners)
+    recounts |= _unmergeable(entries, old, pending.followed(connection, owners), trusted)
+
+    reports: dict[str, list[Entry]] = defaultdict(list)
+    for entry in [entry for entry in entries if entry.owner not in recounts] + pending.entries_of(connection, recounts):
+        reports[entry.owner].append(entry)
+    kept: dict[str, list[Ballot]] = defaultdict(list)
+    for vote in old:
+        if vote.owner not in recounts:
+            kept[vote.owner].append(vote.ballot)
+    return set(old), {vote for owner, own in reports.items() for vote in _votes(own, kept[owner], trusted, horizon)}
+
+
+def _unmergeable(entries: list[Entry], old: list[Vote], followed: set[tuple[str, str]], trusted: set[str]) -> set[str]:
+    """The owners whose new reports bear on their old ones: by fixing one, being fixed, or coming from a new network."""
+    voices = {vote.owner: vote.voice for vote in old}
+    return {
+        entry.owner
+        for entry in entries
+        if entry.follows
+        or (entry.owner, entry.id) in followed
+        or voices.setdefault(entry.owner, _voice(entry, trusted)) != _voice(entry, trusted)
+    }
+
+
+def _voice(entry: Entry, trusted: set[str]) -> str:
+    if entry.network is None or entry.owner in trusted:
+        return _UNCAPPED + entry.owner
+    # Shared pastes are capped too, but take no seat from their network's voters.
+    return f"{entry.source}:{entry.network}"
+
+
+def _votes(reports: list[Entry], kept: list[Ballot], trusted: set[str], horizon: int) -> list[Vote]:
+    """One installation's votes. It belongs to the network that it was last heard from."""
+    cast = {entry.id: [Ballot._make(ballot) for ballot in from_json(entry.ballots)] for entry in reports}
+    ballots = [ballot for own in cast.values() for ballot in own]
+    ballots += [fix for entry in reports if entry.follows for fix in fixes(cast.get(entry.follows, ()), cast[entry.id])]
+    merged = {ballot.key: ballot for ballot in kept}
+    for ballot in ballots:
+        if ballot.last_at >= horizon or ballot.last_at == TIMELESS:
+            merged[ballot.key] = merge(merged[ballot.key], ballot) if ballot.key in merged else ballot
+    latest = max(reports, key=lambda entry: (entry.received_at, entry.id))
+    return [Vote(latest.owner, _voice(latest, trusted), ballot) for ballot in merged.values()]
+
+
+def _tally_changes(connection: Connection, deltas: dict[str, Counter[str]]) -> Iterator[Change]:
+    totals, scopes = deltas.pop(SITE, Counter()), sorted(deltas)
+    # A few at a time: read all at once, a batch's tallies would take tens of megabytes.
+    for start in range(0, len(scopes), PIECE):
+        stored = tallies.get(connection, scopes[start : start + PIECE])
+        pairs = [(tally, tally.changed(deltas[scope])) for scope, tally in stored.items()]
+        for old, new in pairs:
+            if old.shelf == COMBINATIONS:
+                totals["count:combinations"] += bool(new.counts) - bool(old.counts)
+                totals["count:failing"] += new.failing - old.failing
+        yield from tallies.changes(pairs)
+    if any(totals.values()):
+        old = tallies.get(connection, [SITE])[SITE]
+        yield from tallies.changes([(old, old.changed(totals))])
