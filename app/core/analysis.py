@@ -3,6 +3,7 @@
 from typing import Literal, NamedTuple
 
 from app.core.answer import Cause
+from app.core.crowd.combination import Combination
 from app.core.fingerprint import Setup
 from app.core.report import Probe
 from app.core.rules.finding import Finding
@@ -35,6 +36,8 @@ class Failure(NamedTuple):
 class Analysis(NamedTuple):
     setup: Setup
     machine: Machine
+    combinations: tuple[Combination, ...]
+    """One for each of the machine's GPUs, or one without a GPU."""
     judgement: Judgement
     causes: tuple[Cause, ...] = ()
     reinstall: bool = False

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import reduce
+from functools import lru_cache
+from typing import NamedTuple
 
 from pydantic import ValidationError
 
 from app.core.analysis import Analysis, Failure
 from app.core.catalog import Catalog
+from app.core.crowd.combination import Combination
 from app.core.diagnosis import Diagnoser, Hit, Situation
 from app.core.diagnosis.extensions import ExtensionFinder
 from app.core.fingerprint import Fingerprint, Setup
@@ -23,9 +25,17 @@ _OUTCOMES = {"wrong_result": "gave a wrong result", "timeout": "timed out"}
 _NO_GPU = Paste("The framework finds no GPU.")
 _SMI_HUNG = Paste("nvidia-smi did not answer.")
 _SILENCE = Paste("")
+_SHORT_ERROR = 1000
 
 Source = tuple[Probe | None, list[Hit]]
 """The errors of a crash (None) or of one failed probe."""
+
+
+class _Error(NamedTuple):
+    paste: Paste
+    hits: list[Hit]
+    facts: Fingerprint
+    """What it says of the machine."""
 
 
 class Analyst:
@@ -34,6 +44,7 @@ class Analyst:
         self._diagnoser = diagnoser
         self._reader = Reader(catalog)
         self._extensions = ExtensionFinder(catalog)
+        self._read_short_error = lru_cache(maxsize=256)(self._read_error)
 
     def observation(self, raw: str | bytes) -> Observation:
         text = as_text(raw)
@@ -59,24 +70,28 @@ class Analyst:
         return analysis._replace(warnings=reading.warnings + analysis.warnings)
 
     def of_observation(self, observation: Observation, *, assume_default_build: bool = True) -> Analysis:
-        pastes: list[Paste] = []
+        fingerprint = observation.fingerprint
+        probed = bool(fingerprint.gpus and fingerprint.framework_version)
+        errors: list[_Error] = []
         sources: list[Source] = []
         asides: list[Hit] = []
-        if observation.error and (crash := Paste.of(observation.error)).text:
-            pastes.append(crash)
+        if observation.error and (crash := self._read_error(observation.error, probed)).paste.text:
+            errors.append(crash)
             sources.append((None, self._hits_or_unmatched(crash)))
         for probe in observation.probes:
+            if probe.outcome == "pass":
+                continue
             if probe.failed:
                 outcome = f"The {probe.name} probe {_OUTCOMES.get(probe.outcome, 'failed')}."
-                told = probe.error and probe.outcome == "fail"
-                pastes.append(Paste.of(probe.error if probe.error and told else f"{probe.error or ''}\n{outcome}"))
-                sources.append((probe, self._hits_or_unmatched(pastes[-1])))
-            elif probe.error and probe.outcome == "skipped":
-                pastes.append(Paste.of(probe.error))
+                text = probe.error if probe.error and probe.outcome == "fail" else f"{probe.error or ''}\n{outcome}"
+                errors.append(self._read_probe_error(text, probed))
+                sources.append((probe, self._hits_or_unmatched(errors[-1])))
+            elif probe.error:
+                errors.append(self._read_probe_error(probe.error, probed))
                 # Any error that kept the first probe from running is the user's problem, known to the table or not.
-                hits = self._diagnoser.hits(pastes[-1])
-                asides += [hit for hit in hits if probe.name == "init" or not hit.signature.catch_all]
-        fingerprint = reduce(self._with_gaps_read, dict.fromkeys(pastes), observation.fingerprint)
+                asides += [hit for hit in errors[-1].hits if probe.name == "init" or not hit.signature.catch_all]
+        for error in errors:
+            fingerprint = _with_gaps_filled(fingerprint, error.facts)
         if fingerprint.nvidia_smi == "timeout" and not all_passed(observation.probes):
             asides += self._diagnoser.hits(_SMI_HUNG)
         setup = complete(self._catalog, fingerprint, assume_default_build=assume_default_build)
@@ -85,7 +100,7 @@ class Analyst:
             if any(finding.weight == "rules_out" for finding in findings):
                 # It ran, so it is not a default build that cannot.
                 setup = complete(self._catalog, fingerprint, assume_default_build=False)
-        return self._analyse(setup, pastes[0] if pastes else _SILENCE, sources, asides, observation.probes)
+        return self._analyse(setup, errors[0].paste if errors else _SILENCE, sources, asides, observation.probes)
 
     def _analyse(
         self,
@@ -106,14 +121,16 @@ class Analyst:
         if guessed:
             findings = tuple(f._replace(weight="doubt") if f.weight == "rules_out" else f for f in findings)
         judgement = judge(self._catalog, setup, machine, findings)
+        combinations = Combination.each_of(setup, self._catalog.driver_branch(setup.driver) if setup.driver else None)
         if not hits and judgement.verdict != "fails":
-            return Analysis(setup, machine, judgement, probes=probes, findings=findings)
+            return Analysis(setup, machine, combinations, judgement, probes=probes, findings=findings)
         extension, clues = (self._extensions.named_in(paste), self._diagnoser.clues(paste)) if hits else (None, ())
         situation = Situation(self._catalog, setup, machine, findings, probes, extension, clues)
         diagnosis = self._diagnoser.diagnose(situation, hits)
         return Analysis(
             setup,
             machine,
+            combinations,
             judgement,
             diagnosis.causes,
             diagnosis.reinstall,
@@ -129,25 +146,20 @@ class Analyst:
                 hit, cause = found
                 yield Failure(hit.group_name, cause, self._diagnoser.table.causes[cause].blames_combination, probe)
 
-    def _hits_or_unmatched(self, paste: Paste) -> list[Hit]:
-        """A report's error is an error even when it looks like none."""
-        hits = self._diagnoser.hits(paste)
-        if all(hit.signature.harmless for hit in hits):
-            last_line = paste.text.rpartition("\n")[2][:400]
-            hits.append(Hit(self._diagnoser.table.signatures["other-exception"], last_line))
-        return hits
+    def _read_error(self, text: str, probed: bool) -> _Error:
+        paste = Paste.of(text)
+        return _Error(paste, self._diagnoser.hits(paste), self._reader.read(paste, only_messages=probed).fingerprint)
 
-    def _with_gaps_read(self, fingerprint: Fingerprint, paste: Paste) -> Fingerprint:
-        probed = bool(fingerprint.gpus and fingerprint.framework_version)
-        read = self._reader.read(paste, only_messages=probed).fingerprint
-        if fingerprint.framework and read.framework not in (None, fingerprint.framework):
-            return fingerprint
-        gaps = {
-            field: value
-            for field, value in vars(read).items()
-            if value and getattr(fingerprint, field) in (None, (), {})
-        }
-        return fingerprint.model_copy(update=gaps) if gaps else fingerprint
+    def _read_probe_error(self, text: str, probed: bool) -> _Error:
+        """Everyone runs the same probes, so their errors repeat word for word."""
+        return (self._read_short_error if len(text) <= _SHORT_ERROR else self._read_error)(text, probed)
+
+    def _hits_or_unmatched(self, error: _Error) -> list[Hit]:
+        """A report's error is an error even when it looks like none."""
+        if all(hit.signature.harmless for hit in error.hits):
+            last_line = error.paste.text.rpartition("\n")[2][:400]
+            return [*error.hits, Hit(self._diagnoser.table.signatures["other-exception"], last_line)]
+        return error.hits
 
     def _with_typed_cuda(self, setup: Setup) -> Setup | None:
         """In "torch 1.8, cuda 10.2" the CUDA may be the system's, but when such a build exists it is the best guess."""
@@ -156,6 +168,14 @@ class Analyst:
         if setup.cuda or setup.backend not in (None, "cuda") or not exists:
             return None
         return setup.model_copy(update={"cuda": setup.toolkit, "inferred": (*setup.inferred, "cuda")})
+
+
+def _with_gaps_filled(fingerprint: Fingerprint, read: Fingerprint) -> Fingerprint:
+    if fingerprint.framework and read.framework not in (None, fingerprint.framework):
+        return fingerprint
+    stated = {field: getattr(read, field) for field in read.model_fields_set}
+    gaps = {field: value for field, value in stated.items() if value and getattr(fingerprint, field) in (None, (), {})}
+    return fingerprint.model_copy(update=gaps) if gaps else fingerprint
 
 
 def _saved_report(text: str) -> Observation | None:

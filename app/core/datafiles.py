@@ -19,7 +19,9 @@ class Entry(BaseModel):
 
     # Each is loaded once, so it equals only itself. Comparing every field would slow the caches that it is a key of.
     __eq__ = object.__eq__
-    __hash__ = object.__hash__
+
+    def __hash__(self) -> int:
+        return id(self)
 
 
 E = TypeVar("E", bound=Entry)

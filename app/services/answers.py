@@ -17,7 +17,6 @@ from app.core.report import Observation
 from app.services.batching import Batcher
 from app.services.cache import FreshCache
 from app.services.errors import OverloadedError
-from app.services.recording import Recorder
 from app.store import tallies
 from app.store.database import Database, DatabaseError
 
@@ -34,9 +33,8 @@ _CROWD_AWAY = "Other installations' reports cannot be read just now, so this ans
 
 
 class Answers:
-    def __init__(self, advisor: Advisor, recorder: Recorder, database: Database) -> None:
+    def __init__(self, advisor: Advisor, database: Database) -> None:
         self._advisor = advisor
-        self._recorder = recorder
         self._database = database
         self._tallies: FreshCache[str, Tally] = FreshCache(_FRESH_SECONDS, size=2_000)
         self._shelves: FreshCache[str, Builds] = FreshCache(_FRESH_SECONDS, size=1_000)
@@ -57,7 +55,7 @@ class Answers:
         return await self.answer(await self.reading(text_size(observation), lambda: self._advisor.analyse(observation)))
 
     async def answer(self, analysis: Analysis, *, reported: bool = False) -> Answer:
-        machines = list(dict.fromkeys(self._recorder.combinations(analysis)))
+        machines = list(dict.fromkeys(analysis.combinations))
         question = Question(machines, analysis.failures[0].signature if analysis.failures else None, reported)
         try:
             crowd = question.crowd(*await self._figures(question))

@@ -47,7 +47,7 @@ class Services:
         self.counter = VoteCounter(database, settings.window_days)
         self.upkeep = Upkeep(database, self.counter, settings.retention_days)
         self.intake = Intake(database, self.counter)
-        self.answers = Answers(advisor, self.recorder, database)
+        self.answers = Answers(advisor, database)
         self.reports = Reports(database, self.recorder, self.intake, self.counter, self.answers)
         self.sharing = Sharing(self.recorder, self.answers, self.intake, self.reports, share_limit)
         self.browser = Browser(advisor, self.recorder, database, settings.window_days)

@@ -17,7 +17,7 @@ from app.core.analysis import Analysis, Failure, Judgement
 from app.core.crowd.ballots import Ballot, bystander_ballot, vote_ballot
 from app.core.crowd.calendar import to_micros
 from app.core.crowd.combination import Combination
-from app.core.fingerprint import IdentifiedGpu, Value
+from app.core.fingerprint import Value
 from app.core.report import Observation, Report
 from app.core.verdicts import CauseCode
 from app.store.reports import Record
@@ -92,20 +92,14 @@ class Recorder:
         public = PublicReport.model_validate_json(record.payload)
         return self._stamped(record, self._advisor.analyse(public, from_paste=True), public)
 
-    def combinations(self, analysis: Analysis) -> list[Combination]:
-        """One for each of the machine's GPUs, or one without a GPU."""
-        setup = analysis.setup
-        branch = self._advisor.catalog.driver_branch(setup.driver) if setup.driver else None
-        return [Combination.of(setup, gpu, branch) for gpu in setup.gpus or (IdentifiedGpu(),)]
-
     def _judge(self, combination: Combination) -> Judgement:
         return self._advisor.judge(combination.fingerprint())
 
     def _with_rules(self, analysis: Analysis) -> list[Combination]:
-        machines = self.combinations(analysis)
+        machines = analysis.combinations
         rule = analysis.judgement.rule
         if len(set(machines)) == 1 and (rule or all(finding.weight == "caveat" for finding in analysis.findings)):
-            return [machine._replace(rule=rule or "") for machine in machines]
+            return [machine._replace(rule=rule) if rule else machine for machine in machines]
         # The analysis speaks of all the GPUs at once, and lets probes that passed overrule the catalog.
         return [machine._replace(rule=self.judge(machine).rule or "") for machine in machines]
 
@@ -136,23 +130,29 @@ class Recorder:
 def scrubbed(observation: Seen) -> Seen:
     """With every free-text field scrubbed. The other fields' patterns leave no room for a path or an address."""
     changes: dict[str, object] = {}
-    if observation.error:
-        changes["error"] = scrub(observation.error)[-200_000:]
-    if any(probe.error for probe in observation.probes):
+    if observation.error and (error := scrub(observation.error)[-200_000:]) != observation.error:
+        changes["error"] = error
+    if [probe for probe in observation.probes if probe.error and _probe_error(probe.error) != probe.error]:
         changes["probes"] = tuple(
-            probe.model_copy(update={"error": scrub(probe.error)[:20_000]}) if probe.error else probe
+            probe.model_copy(update={"error": _probe_error(probe.error)}) if probe.error else probe
             for probe in observation.probes
         )
     gpus = observation.fingerprint.gpus
-    if any(gpu.name and _scrubbed_name(gpu.name) != gpu.name for gpu in gpus):
-        gpus = tuple(gpu.model_copy(update={"name": _scrubbed_name(gpu.name)}) if gpu.name else gpu for gpu in gpus)
+    if [gpu for gpu in gpus if gpu.name and _gpu_name(gpu.name) != gpu.name]:
+        gpus = tuple(gpu.model_copy(update={"name": _gpu_name(gpu.name)}) if gpu.name else gpu for gpu in gpus)
         changes["fingerprint"] = observation.fingerprint.model_copy(update={"gpus": gpus})
     return observation.model_copy(update=changes) if changes else observation
 
 
-@lru_cache(maxsize=1024)
-def _scrubbed_name(name: str) -> str:
-    return scrub(name)[:200].strip()
+_scrub_remembered = lru_cache(maxsize=1024)(scrub)
+
+
+def _probe_error(error: str) -> str:
+    return (_scrub_remembered(error) if len(error) <= 1000 else scrub(error))[:20_000]
+
+
+def _gpu_name(name: str) -> str:
+    return _scrub_remembered(name)[:200].strip()
 
 
 def _report_digest(report: Report) -> str:
