@@ -35,6 +35,8 @@ def create_app(settings: Settings, advisor: Advisor | None = None) -> FastAPI:
         docs_url=None,
         redoc_url=None,
         lifespan=lifespan,
+        # Traces would hold addresses and queries, which the log and the metrics are made to leave out.
+        telemetry={"tracing": False, "metrics": False, "logs": False},
         generate_unique_id_function=lambda route: route.name,
     )
     api.install(app, services)

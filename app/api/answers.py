@@ -1,11 +1,9 @@
 """Routes that answer and store nothing."""
 
-from urllib.parse import parse_qsl
-
 from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.exceptions import RequestValidationError
 
-from app.api.inputs import ignored, json_response, media_type, parse_report, services_of, validated
+from app.api.inputs import ignored, json_response, media_type, parse_report, query_of, services_of, validated
 from app.api.openapi import problems, query_parameters, schema_of
 from app.core.answer import Answer
 from app.core.fingerprint import ArchField, Fingerprint, PythonField
@@ -33,12 +31,14 @@ _BODIES = {"text/plain": {"schema": {"type": "string"}}, "application/json": {"s
 )
 async def lookup(request: Request) -> Response:
     """Does this combination work, and what should this machine install? Give whichever parts are known."""
-    query = parse_qsl(request.scope["query_string"].decode("latin-1"), keep_blank_values=True)
-    stated: dict[str, object] = {name: value for name, value in query if name in _PARAMETERS}
-    warning = ignored("parameters", list({name: None for name, _ in query if name not in _PARAMETERS}))
+    query = query_of(request)
+    stated: dict[str, object] = dict(query)
+    unknown = sorted(stated.keys() - _PARAMETERS)
+    for name in unknown:
+        del stated[name]
     stated["gpus"] = validated(MachineQuery, {"gpu": [value for name, value in query if name == "gpu"]}).gpus()
     answer = await services_of(request).answers.lookup(validated(Fingerprint, stated))
-    return json_response(with_warning(answer, warning))
+    return json_response(with_warning(answer, ignored("parameters", unknown)))
 
 
 @router.post(

@@ -3,7 +3,10 @@
 The busiest routes call these themselves: FastAPI's own dependencies and parameters cost more than their answers do.
 """
 
+from functools import lru_cache
+from itertools import chain
 from typing import TypeVar
+from urllib.parse import parse_qsl
 
 from fastapi import HTTPException, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -18,6 +21,7 @@ Model = TypeVar("Model", bound=BaseModel)
 
 SHORTEST_KEY = 32
 _MOST_NAMED = 10
+_SHORT_QUERY = 500
 
 
 def services_of(request: Request) -> Services:
@@ -39,6 +43,21 @@ def caller(request: Request) -> str:
 
 def media_type(request: Request) -> str:
     return request.headers.get("content-type", "").partition(";")[0].strip().lower()
+
+
+def query_of(request: Request) -> list[tuple[str, str]]:
+    query: bytes = request.scope["query_string"]
+    if len(query) > _SHORT_QUERY:
+        return _pairs(query)
+    # Whole queries seldom repeat, but their parts nearly always do.
+    return list(chain.from_iterable(map(_remembered_pairs, query.split(b"&"))))
+
+
+def _pairs(query: bytes) -> list[tuple[str, str]]:
+    return parse_qsl(query.decode("latin-1"), keep_blank_values=True)
+
+
+_remembered_pairs = lru_cache(maxsize=1024)(_pairs)
 
 
 def parse_report(body: bytes, model: type[Model]) -> tuple[Model, str | None]:

@@ -102,7 +102,9 @@ class Fingerprint(Value):
     python: PythonField = None
     installer: Installer | None = None
     """What installed the framework."""
-    packages: Annotated[dict[PackageName, PackageVersion], Field(max_length=500)] = {}
+    packages: Annotated[dict[PackageName, PackageVersion], Field(max_length=500)] = Field(
+        default_factory=dict, json_schema_extra={"default": {}}
+    )
     """The framework and its companions, with local version parts such as +cu118."""
     extensions: Annotated[tuple[PackageName, ...], Field(max_length=200)] = ()
     """Packages with code compiled against the framework."""

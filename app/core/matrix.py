@@ -1,11 +1,14 @@
-"""GPU generations against framework builds, by the catalog alone."""
+"""GPU generations against framework builds."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 from app.core.advisor import Advisor
-from app.core.analysis import Judgement
 from app.core.catalog import Build
+from app.core.crowd.view import CrowdVerdict
 from app.core.fingerprint import Fingerprint, Framework, Gpu, Os
+from app.core.verdicts import Verdict
 from app.core.versions import major_minor, parts
 
 
@@ -16,13 +19,44 @@ class Column:
     example: str
 
 
+Place = tuple[str, str, str]
+"""Compute capability, framework version and CUDA."""
+
+
+class Heard(NamedTuple):
+    verdict: CrowdVerdict | None = None
+    probed: int = 0
+    """The installations that ran the probes."""
+
+
+class Cell(NamedTuple):
+    verdict: Verdict
+    blames_driver: bool
+    probed: int = 0
+
+
 @dataclass(frozen=True)
 class Matrix:
     columns: tuple[Column, ...]
-    rows: tuple[tuple[Build, tuple[Judgement, ...]], ...]
+    rows: tuple[tuple[Build, tuple[Cell, ...]], ...]
     """Newest first, like the columns."""
     left_out: int
     """How many older or superseded builds are not among the rows."""
+
+    def overlaid(self, crowd: Mapping[Place, Heard]) -> Self:
+        """With the crowd's word, except where the catalog says `fails`."""
+
+        def with_the_crowd(cell: Cell, heard: Heard | None) -> Cell:
+            if heard is None:
+                return cell
+            verdict = heard.verdict if heard.verdict and cell.verdict != "fails" else cell.verdict
+            return Cell(verdict, cell.blames_driver, heard.probed)
+
+        rows = []
+        for build, cells in self.rows:
+            heard = [crowd.get((column.capability, build.version, build.cuda)) for column in self.columns]
+            rows.append((build, tuple(map(with_the_crowd, cells, heard))))
+        return replace(self, rows=tuple(rows))
 
 
 RECENT_SERIES = 10
@@ -31,7 +65,10 @@ RECENT_SERIES = 10
 def matrix(
     advisor: Advisor, framework: Framework, os: Os, driver: str | None, python: str | None, whole: bool
 ) -> Matrix:
-    """Unless `whole`, only the last patch of the recent series. With a Python, only builds that have a wheel for it."""
+    """By the catalog alone.
+
+    Unless `whole`, only the last patch of the recent series. With a Python, only builds that have a wheel for it.
+    """
     catalog = advisor.catalog
     examples = sorted(catalog.lore.examples.items(), key=lambda example: parts(example[0]), reverse=True)
     columns = tuple(Column(level, catalog.architecture(level) or "", name) for level, name in examples)
@@ -45,10 +82,11 @@ def matrix(
     recent = list(last_patches.values())[-RECENT_SERIES:]
     shown = [build for build in builds if whole or build.version in recent]
 
-    def judged(build: Build, column: Column) -> Judgement:
+    def judged(build: Build, column: Column) -> Cell:
         gpus = (Gpu(compute_capability=column.capability),)
         machine = {"framework": framework, "framework_version": build.version, "cuda": build.cuda, "os": os}
-        return advisor.judge(Fingerprint.model_validate(machine | {"gpus": gpus, "driver": driver}))
+        judgement = advisor.judge(Fingerprint.model_validate(machine | {"gpus": gpus, "driver": driver}))
+        return Cell(judgement.verdict, judgement.cause in ("driver_too_old", "driver_broken"))
 
     rows = tuple((build, tuple(judged(build, column) for column in columns)) for build in shown)
     return Matrix(columns, rows, len(builds) - len(shown))

@@ -98,14 +98,12 @@ class Answers:
     def _fetch(self, wanted: list[tuple[list[str], list[str]]]) -> list[Figures]:
         scopes = {scope for scopes, _ in wanted for scope in scopes}
         shelves = {shelf for _, shelves in wanted for shelf in shelves}
-        figures = self._database.read_public(
-            lambda connection: (tallies.get(connection, scopes), tallies.build_verdicts(connection, shelves))
-        )
+        figures = self._database.read_public(lambda connection: tallies.get_with_builds(connection, scopes, shelves))
         return [figures] * len(wanted)
 
 
 def text_size(observation: Observation) -> int:
-    return len(observation.error or "") + sum(len(probe.error or "") for probe in observation.probes)
+    return len(observation.error or "") + sum([len(probe.error) for probe in observation.probes if probe.error])
 
 
 def with_warning(answer: Answer, warning: str | None) -> Answer:

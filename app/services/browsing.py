@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from itertools import islice
 
 from sqlalchemy import Connection
 
@@ -9,13 +11,12 @@ from app.core.advisor import Advisor
 from app.core.crowd import scopes
 from app.core.crowd.calendar import to_date
 from app.core.crowd.combination import GROUP_PARTS, Combination, Group
-from app.core.crowd.evidence import evidence_of
 from app.core.crowd.figures import Combo, ComboDetail, ErrorDetail, ErrorGroup, Sighting, Totals
 from app.core.crowd.tally import Tally
 from app.core.crowd.traits import baseline_scopes, traits
-from app.core.crowd.view import BuildKey, Crowd
 from app.core.crowd.votes import count_shelf
 from app.core.fingerprint import Framework, Os
+from app.core.matrix import Heard, Place
 from app.core.versions import parts as version_parts
 from app.services.cache import FreshCache
 from app.services.errors import NotFoundError
@@ -131,21 +132,16 @@ class Browser:
             **dict(group), weeks=weeks_of(tally), seen_on=tuple(seen_on), in_common=tuple(traits(tally, others))
         )
 
-    def matrix(
-        self, framework: Framework, os: Os, driver_branch: int | None = None
-    ) -> dict[tuple[str, BuildKey], Crowd]:
-        """The crowd's verdict and counts by (compute capability, (framework_version, cuda)), where anyone reported.
-
-        The catalog's `fails` is not in it: that wins over these.
-        """
+    def matrix(self, framework: Framework, os: Os, driver_branch: int | None = None) -> dict[Place, Heard]:
+        """The crowd's word, where anyone reported."""
         branch = str(driver_branch or scopes.ANY_BRANCH)
         levels = {gpu.compute_capability for gpu in self._catalog.gpus}
         shelves = {scopes.builds_shelf(level, branch, framework, os): level for level in levels}
         cells = {}
         for tally in self._read(lambda connection: tallies.outcomes_on(connection, shelves)):
             version, _, cuda = tally.name.partition("|")
-            crowd = Crowd(tally.verdict, "similar", evidence_of(tally, "On this hardware"))
-            cells[shelves[tally.shelf], (version, cuda)] = crowd
+            probed = tally.count("passed") + tally.count("failed")
+            cells[shelves[tally.shelf], version, cuda] = Heard(tally.verdict, probed)
         return cells
 
     def totals(self) -> Totals:
@@ -176,9 +172,12 @@ class Browser:
         if not machine.compute_capability:
             return ()
         working = self._read(lambda connection: tallies.working(connection, machine.compute_capability, 200))
-        others = [tally for tally in working if tally.parts.key != machine.key and tally.parts.specific]
-        nearest = sorted(others, key=lambda tally: _distance(machine, tally.parts))[:10]
-        return tuple(combo for combo in map(self._show.combo, nearest) if combo.verdict == "works")[:5]
+        others = [other for other in working if other.key != machine.key and other.specific]
+        others.sort(key=partial(_distance, machine))
+        nearest = [scopes.combination_scope(other.key) for other in others[:10]]
+        found = self._read(lambda connection: tallies.get(connection, nearest)).values()
+        combos = (self._show.combo(tally) for tally in found if tally.counts)
+        return tuple(islice((combo for combo in combos if combo.verdict == "works"), 5))
 
 
 def _next(found: Sequence[Tally], sort: Order, limit: int) -> str | None:

@@ -11,6 +11,10 @@ from typing import Any
 from pydantic_core import from_json, to_json
 from sqlalchemy import Connection, Integer, Table, TextClause, text
 
+Query = tuple[tuple[str, ...], str]
+"""Columns, and what follows FROM."""
+Rows = list[list[Any]]
+
 
 def insert(connection: Connection, table: Table, columns: tuple[str, ...], rows: Sequence[Sequence[object]]) -> int:
     """Skips the rows that are there already, and returns how many were written."""
@@ -45,11 +49,18 @@ def drop(connection: Connection, rows: str, table: Table) -> None:
     connection.execute(text(f"DELETE FROM {table.name} WHERE ({', '.join(key)}) IN ({selection})"), {"rows": rows})
 
 
-def fetch(connection: Connection, columns: Sequence[str], source: str, **parameters: object) -> list[list[Any]]:
-    """The rows of `SELECT columns FROM source`, in no order. In `source`, `IN :name` takes a collection of strings."""
-    statement = _fetch(connection.dialect.name, tuple(columns), source, _lists(parameters))
-    rows: list[list[Any]] = from_json(connection.scalar(statement, _encoded(parameters)) or "[]")
-    return rows
+def fetch(connection: Connection, columns: Sequence[str], source: str, **parameters: object) -> Rows:
+    """The rows of `SELECT columns FROM source`, in no order.
+
+    In `source`, `IN :name` takes a collection of strings. A column given as `json(name)` comes parsed.
+    """
+    return fetch_each(connection, ((tuple(columns), source),), **parameters)[0]
+
+
+def fetch_each(connection: Connection, queries: tuple[Query, ...], **parameters: object) -> list[Rows]:
+    """Several fetches in one trip."""
+    statement = _fetch(connection.dialect.name, queries, _lists(parameters))
+    return [from_json(rows or "[]") for rows in connection.execute(statement, _encoded(parameters)).one()]
 
 
 def _json(value: object) -> str:
@@ -75,11 +86,12 @@ def _with_lists(dialect: str, statement: str, lists: Iterable[str]) -> str:
 
 
 @cache
-def _fetch(dialect: str, columns: tuple[str, ...], source: str, lists: tuple[str, ...]) -> TextClause:
+def _fetch(dialect: str, queries: tuple[Query, ...], lists: tuple[str, ...]) -> TextClause:
     gather = (
         "json_group_array(json_array({}))" if dialect == "sqlite" else "CAST(json_agg(json_build_array({})) AS text)"
     )
-    return text(f"SELECT {gather.format(', '.join(columns))} FROM {_with_lists(dialect, source, lists)}")
+    selects = [f"(SELECT {gather.format(', '.join(columns))} FROM {source})" for columns, source in queries]
+    return text(_with_lists(dialect, f"SELECT {', '.join(selects)}", lists))
 
 
 @cache

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from pydantic_core import from_json, to_json
 from sqlalchemy import BigInteger, ColumnElement, Connection, literal, select, text, tuple_
 
+from app.core.crowd.combination import Combination
 from app.core.crowd.scopes import COMBINATIONS
 from app.core.crowd.tally import Tally
 from app.core.crowd.view import BuildKey, Builds
@@ -17,27 +18,34 @@ from app.store.tables import INDEXED_PARTS, PART_COLUMNS, WORKS, tallies
 
 Order = Literal["failures", "passes", "last_seen"]
 
+_COUNTS = (("scope", "json(counts)"), "tallies WHERE scope IN :scopes")
 _NO_PARTS = (None,) * len(PART_COLUMNS)
 
 
 def get(connection: Connection, scopes: Collection[str]) -> dict[str, Tally]:
     """A scope without a row has an empty tally."""
-    rows = (
-        bulk.fetch(connection, ["scope", "counts"], "tallies WHERE scope IN :scopes", scopes=scopes) if scopes else []
-    )
-    found = dict(map(tuple, rows))
-    return {scope: Tally(scope, from_json(found[scope]) if scope in found else {}) for scope in scopes}
+    return _tallies(scopes, bulk.fetch(connection, *_COUNTS, scopes=scopes))
 
 
-def build_verdicts(connection: Connection, shelves: Collection[str]) -> dict[str, Builds]:
+def get_with_builds(
+    connection: Connection, scopes: Collection[str], shelves: Collection[str]
+) -> tuple[dict[str, Tally], dict[str, Builds]]:
+    """Also the verdicts on the builds of each shelf."""
     joined = "group_concat" if connection.dialect.name == "sqlite" else "string_agg"
-    source = (
+    verdicts = (
         f"(SELECT shelf, verdict, {joined}(substr(scope, length(shelf) + 2), ' ') AS builds FROM tallies "
         "WHERE shelf IN :shelves AND verdict IS NOT NULL GROUP BY shelf, verdict) AS judged"
     )
-    rows = bulk.fetch(connection, ["shelf", "verdict", "builds"], source, shelves=shelves) if shelves else []
-    found = {(shelf, verdict): builds for shelf, verdict, builds in rows}
-    return {shelf: Builds(*[_keys(found.get((shelf, verdict), "")) for verdict in Builds._fields]) for shelf in shelves}
+    queries = (_COUNTS, (("shelf", "verdict", "builds"), verdicts))
+    counts, judged = bulk.fetch_each(connection, queries, scopes=scopes, shelves=shelves)
+    found = {(shelf, verdict): builds for shelf, verdict, builds in judged}
+    builds = {shelf: Builds(*[_keys(found.get((shelf, word), "")) for word in Builds._fields]) for shelf in shelves}
+    return _tallies(scopes, counts), builds
+
+
+def _tallies(scopes: Collection[str], rows: bulk.Rows) -> dict[str, Tally]:
+    found = dict(map(tuple, rows))
+    return {scope: Tally(scope, found.get(scope, {})) for scope in scopes}
 
 
 @lru_cache(maxsize=512)
@@ -88,10 +96,11 @@ def by_name(connection: Connection, shelf: str, after: str, limit: int) -> list[
     return _select(connection, within, [tallies.c.scope], limit)
 
 
-def working(connection: Connection, capability: str, limit: int) -> list[Tally]:
-    """Combinations of this compute capability that work by the crowd's word, the most passed first."""
-    conditions = [tallies.c.compute_capability == capability, tallies.c.shelf == COMBINATIONS, text(WORKS)]
-    return _select(connection, conditions, [tallies.c.passes.desc(), tallies.c.scope.desc()], limit)
+def working(connection: Connection, capability: str, limit: int) -> list[Combination]:
+    """Those of this compute capability that work by the crowd's word, the most passed first."""
+    query = select(*tallies.c[PART_COLUMNS]).order_by(tallies.c.passes.desc(), tallies.c.scope.desc())
+    query = query.where(tallies.c.compute_capability == capability, tallies.c.shelf == COMBINATIONS, text(WORKS))
+    return [Combination._make([part or "" for part in row]) for row in connection.execute(query.limit(limit)).all()]
 
 
 def contradicted(connection: Connection, limit: int) -> list[Tally]:

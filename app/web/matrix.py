@@ -37,12 +37,7 @@ def show_matrix(request: Request) -> Response:
     except ValidationError as error:
         choice, faults = Choice(), complaints(error)
     branch = services.advisor.catalog.driver_branch(choice.driver) if choice.driver else None
-    return render(
-        request,
-        "matrix.html",
-        422 if faults else 200,
-        choice=choice,
-        complaints=faults,
-        matrix=request.app.state.matrix(choice.framework, choice.os, choice.driver, choice.python, choice.whole),
-        crowd=services.browser.matrix(choice.framework, choice.os, branch) if branch or not choice.driver else {},
-    )
+    crowd = services.browser.matrix(choice.framework, choice.os, branch) if branch or not choice.driver else {}
+    shown = request.app.state.matrix(choice.framework, choice.os, choice.driver, choice.python, choice.whole)
+    status = 422 if faults else 200
+    return render(request, "matrix.html", status, choice=choice, complaints=faults, matrix=shown.overlaid(crowd))

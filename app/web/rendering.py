@@ -37,6 +37,7 @@ class Renderer:
             "catalog": advisor.catalog,
             "table": advisor.table,
             "assets": assets,
+            "zip": zip,
         }
 
 

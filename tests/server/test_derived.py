@@ -1,6 +1,7 @@
 """Whatever happens, and in whatever order, what is derived equals a rebuild from the reports."""
 
 from collections import defaultdict
+from unittest.mock import patch
 
 from hypothesis import settings
 from hypothesis import strategies as st
@@ -9,10 +10,10 @@ from pydantic_core import from_json
 from sqlalchemy import delete, func, update
 
 from app.core.report import Report
-from app.services import Services, counting, moderation, reprocessing
+from app.services import Services, count_plan, counting, moderation, reprocessing
 from app.services.recording import now
 from app.settings import Settings
-from app.store import reports, tables
+from app.store import changes, reports, tables
 from app.store.reports import Selection
 from tests.server.samples import K80, MEMORY_ERROR, OLDER_BUILD, RTX3090, crash, days_ago, failing, passing
 from tests.server.site import derived
@@ -41,7 +42,8 @@ class Crowd(RuleBasedStateMachine):
         super().__init__()
         self.stale = False
         with self.services.database.transaction() as connection:
-            for table in (tables.reports, tables.pending, tables.votes, tables.tallies, tables.trusted_keys):
+            changes.clear(connection)
+            for table in (tables.reports, tables.pending, tables.trusted_keys):
                 connection.execute(delete(table))
 
     @rule(target=made, owner=OWNERS, kind=KINDS, machine=MACHINES, age=AGES, network=NETWORKS, spooled=st.booleans())
@@ -67,6 +69,14 @@ class Crowd(RuleBasedStateMachine):
     @rule()
     def count(self):
         self.services.counter.count()
+
+    @rule(pieces=st.integers(0, 40))
+    def count_aside(self, pieces):
+        """The server may die between any two pieces."""
+        counter, left = self.services.counter, iter(range(pieces))
+        write = counter._write_a_piece
+        with patch.object(counter, "_write_a_piece", lambda: next(left, None) is not None and write()):
+            counter.count_aside()
 
     @rule(made=made, everything=st.booleans())
     def erase(self, made, everything):
@@ -129,6 +139,8 @@ def test_derived_data_equals_a_rebuild(advisor, database_url, monkeypatch):
     # Small batches, so that changes are cut in awkward places.
     for module in (counting, moderation):
         monkeypatch.setattr(module, "BATCH", 7)
+    for module in (changes, count_plan):
+        monkeypatch.setattr(module, "PIECE", 9)
     with Services.open(Settings(database=database_url), advisor) as services:
         monkeypatch.setattr(Crowd, "services", services, raising=False)
         run_state_machine_as_test(Crowd, settings=settings(max_examples=30, stateful_step_count=40))

@@ -88,12 +88,13 @@ def test_a_combination_in_detail(busy):
 
 def test_the_matrix_and_the_totals(busy):
     matrix = busy.services.browser.matrix
-    assert {cell: crowd.verdict for cell, crowd in matrix("pytorch", "linux").items()} == {
-        ("3.7", ("1.12.0", "11.3")): "fails",
-        ("3.7", ("1.10.1", "10.2")): "works",
-        ("8.6", ("1.12.0", "11.3")): "mixed",
+    assert {cell: heard.verdict for cell, heard in matrix("pytorch", "linux").items()} == {
+        ("3.7", "1.12.0", "11.3"): "fails",
+        ("3.7", "1.10.1", "10.2"): "works",
+        ("8.6", "1.12.0", "11.3"): "mixed",
     }
-    assert [crowd.evidence.crashed for crowd in matrix("pytorch", "linux", 535).values()] == [2]
+    assert matrix("pytorch", "linux")["3.7", "1.10.1", "10.2"].probed == 3
+    assert list(matrix("pytorch", "linux", 535)) == [("8.6", "1.12.0", "11.3")]
     assert matrix("pytorch", "windows") == {}
     totals = busy.get("totals")
     assert [totals[name] for name in ("installations", "combinations", "failing_combinations")] == [5, 4, 3]

@@ -107,11 +107,10 @@ def _error_marks(family: str, failures: Sequence[Failure], at: int | None) -> It
             yield f"seen:{failure.signature}:{day_of(at)}"
 
 
-def _probe_marks(outcome: str, probes: Iterable[Probe]) -> Iterator[str]:
+def _probe_marks(outcome: str, probes: Iterable[Probe]) -> list[str]:
     # Any other probe's name is the uploader's own text.
-    for probe in probes:
-        if probe.name in BASIC_PROBES:
-            yield f"probe:{probe.name}:{outcome}{'' if probe.cudnn_enabled else '_without_cudnn'}"
+    basic = [probe for probe in probes if probe.name in BASIC_PROBES]
+    return [f"probe:{probe.name}:{outcome}{'' if probe.cudnn_enabled else '_without_cudnn'}" for probe in basic]
 
 
 def _joined(marks: set[str]) -> str:

@@ -128,7 +128,7 @@ class RecipeBook:
 
 def _least_risk(stock: Stock, wish: Wish) -> list[Subset]:
     """Each holds the one before it and the builds of the next risk."""
-    doubtless, doubtful, with_caveats = (stock.by_risk.get(risk, 0) for risk in range(3))
+    doubtless, doubtful, with_caveats = stock.by_risk
     well_known = ~stock.thinly_known | stock.by_version.get(wish.version, 0)
     return [doubtless & well_known, doubtless | doubtful, doubtless | doubtful | with_caveats]
 
@@ -143,16 +143,17 @@ def _best(
         return fit.partial, option.unusual, fit.order
 
     chosen: list[Option] = []
+    nearest = stock.releases_nearest(version)
     while pool and len(chosen) < number:
         tier = pool
         for preferred in preferences:
             tier = tier & preferred or tier
         pool &= ~tier
-        for release in stock.releases_nearest(version):
-            if release & tier:
-                chosen += sorted(stock.members(release & tier), key=within_release)
-                if len(chosen) >= number or not (tier := tier & ~release):
-                    break
+        for release in filter(tier.__and__, nearest) if tier.bit_count() > 1 else [tier]:
+            found = stock.members(release & tier)
+            chosen += sorted(found, key=within_release) if len(found) > 1 else found
+            if len(chosen) >= number:
+                break
     return chosen[:number]
 
 

@@ -26,12 +26,12 @@ class Stock:
         self.by_version: dict[str | None, Subset] = self._index(lambda option: [option.build.version])
         self._by_cuda = self._index(lambda option: [option.build.cuda])
         self.by_python = self._index(lambda option: option.pythons)
-        self.by_risk = self._index(lambda option: [option.risk])
+        self.by_risk = [self._index(lambda option: [option.risk]).get(risk, 0) for risk in range(3)]
         self.with_caveats = self._having(lambda option: option.caveats)
         self.troublesome = self._having(lambda option: option.troublesome)
         self.thinly_known = self._having(lambda option: option.thinly_known)
         self.releases_nearest = lru_cache(maxsize=64)(self._releases_nearest)
-        self.among = lru_cache(maxsize=64)(self._among)
+        self.among = lru_cache(maxsize=128)(self._among)
         self.with_cudas = lru_cache(maxsize=64)(self._with_cudas)
         self.beyond_glibc = lru_cache(maxsize=16)(self._beyond_glibc)
 

@@ -119,10 +119,8 @@ _RULES = (
 
 
 def scrub_details(text: str) -> str:
-    lowered = text.lower()
+    holds = text.lower().__contains__
     for hints, pattern, replacement in _RULES:
-        for hint in hints:
-            if hint in lowered:
-                text = pattern.sub(replacement, text)
-                break
+        if any(map(holds, hints)):
+            text = pattern.sub(replacement, text)
     return text
