@@ -29,6 +29,7 @@ class Settings(BaseSettings):
 
     rate_limit: int = Field(600, ge=0)
     key_rate_limit: int = Field(120, ge=0)
+    time_limit: int = Field(20, ge=0)
     trusted_proxies: Annotated[tuple[IPvAnyNetwork, ...], NoDecode, BeforeValidator(_listed)] = ()
     max_requests: int = Field(512, ge=1)
 

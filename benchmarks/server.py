@@ -29,7 +29,7 @@ from tests.server.process import Server
 from tests.server.samples import query_of
 
 MOST_UPLOADS_A_SECOND = 1200
-COLD_REQUESTS = 150
+COLD_REQUESTS, COLD_ROUNDS = 150, 3
 
 Samples = dict[tuple[str, int], list[float]]
 """By what was measured, and the database's size."""
@@ -103,20 +103,21 @@ def lookups(crowd: Crowd, number: int) -> list[str]:
 def under_load(
     subjects: dict[int, Subject], bare: str, crowd: Crowd, folder: Path, seconds: int, found: Samples
 ) -> None:
-    """One round, with 16 connections. The yardstick runs before each server, so that both meet the same noise."""
-    supply = MOST_UPLOADS_A_SECOND * seconds
+    """One round, with 16 connections. The yardstick runs beside what it is compared with, to meet the same noise."""
+    supply, nothing = MOST_UPLOADS_A_SECOND * seconds, save(folder / "bare", [get("/")])
     files = {
+        "lookups": save(folder / "lookups", map(get, lookups(crowd, 3 * supply))),
         "uploads": save(folder / "uploads", map(post, islice(crowd.uploads(), supply))),
         "hot uploads": save(folder / "hot", map(post, islice(crowd.uploads(crowd.machine("Tesla T4")), supply))),
-        "lookups": save(folder / "lookups", map(get, lookups(crowd, 3 * supply))),
     }
     for size, subject in subjects.items():
-        found["bare", size].append(wrk(bare, save(folder / "bare", [get("/")]), seconds).per_second)
         for name, file in (files | {"pages": save(folder / "pages", map(get, subject.pages()))}).items():
             run = wrk(subject.server.url, file, seconds)
             found[name, size].append(run.per_second)
             found[f"{name} p95", size].append(run.p95_ms)
             subject.settle()
+            if name == "lookups":
+                found["bare", size].append(wrk(bare, nothing, seconds).per_second)
         if subject.metric(r'gpucombo_request_seconds_count\{method="POST",[^}]*status="200"\}'):
             raise RuntimeError("some uploads were repeats: raise MOST_UPLOADS_A_SECOND")
         found["loaded MB", size].append(subject.megabytes())
@@ -164,8 +165,8 @@ def main() -> None:
     parser.add_argument("--sizes", nargs=2, type=int, default=[100_000, 1_000_000], metavar=("SMALL", "LARGE"))
     parser.add_argument("--databases", nargs="+", choices=("sqlite", "postgres"), default=["sqlite", "postgres"])
     parser.add_argument("--data", type=Path, help="keeps the generated reports here, for later runs")
-    parser.add_argument("--seconds", type=int, default=5, help="of each run of wrk")
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--seconds", type=int, default=6, help="of each run of wrk")
+    parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
     if not shutil.which("wrk"):
         parser.error("wrk is not installed")
@@ -180,7 +181,7 @@ def main() -> None:
                 under_load(subjects, bare, crowd, folder, options.seconds, defaultdict(list))  # to warm up
                 for _ in range(options.rounds):
                     under_load(subjects, bare, crowd, folder, options.seconds, found)
-                for _ in range(options.rounds):
+                for _ in range(COLD_ROUNDS):
                     when_cold(subjects, crowd, found)
                 show(kind, found, *options.sizes)
 

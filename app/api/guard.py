@@ -14,6 +14,7 @@ from app.api.problems import REFUSALS, refuse
 from app.logs import log_request, request_id
 from app.services import Services
 from app.services.errors import OverloadedError
+from app.services.rate_limit import sender
 
 logger = logging.getLogger(__name__)
 
@@ -105,6 +106,7 @@ class Guard:
         peer = scope["client"][0] if scope.get("client") else ""
         origin = self._services.networks.origin(peer, ",".join(hops)[-1000:], forwarded)
         scope.setdefault("state", {})["origin"] = origin
+        sender.set(origin.sender)
         return declared, limit
 
     def _admit(self, scope: Scope, declared: int, limit: int) -> None:

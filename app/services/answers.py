@@ -1,10 +1,7 @@
 """Answers: the advisor's analysis, with the crowd's word added."""
 
-import asyncio
 import logging
-from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from collections.abc import Mapping
 
 from app.core.advisor import Advisor
 from app.core.analysis import Analysis
@@ -17,30 +14,26 @@ from app.core.report import Observation
 from app.services.batching import Batcher
 from app.services.cache import FreshCache
 from app.services.errors import OverloadedError
+from app.services.text_work import TextWork
 from app.store import tallies
 from app.store.database import Database, DatabaseError
 
 logger = logging.getLogger(__name__)
-T = TypeVar("T")
 Figures = tuple[Mapping[str, Tally], Mapping[str, Builds]]
 
 _FRESH_SECONDS = 2.5
 """With the counter's second, an upload reaches every worker's answers well within five."""
-_QUICK_TEXT = 16_000
-"""More text than this is read in a thread, so that it does not hold up other requests."""
-_MOST_SLOW_READS = 16
 _CROWD_AWAY = "Other installations' reports cannot be read just now, so this answer rests on the catalog alone."
 
 
 class Answers:
-    def __init__(self, advisor: Advisor, database: Database) -> None:
+    def __init__(self, advisor: Advisor, database: Database, texts: TextWork) -> None:
+        self._texts = texts
         self._advisor = advisor
         self._database = database
         self._tallies: FreshCache[str, Tally] = FreshCache(_FRESH_SECONDS, size=2_000)
         self._shelves: FreshCache[str, Builds] = FreshCache(_FRESH_SECONDS, size=1_000)
         self._fetches = Batcher(self._fetch, patience=2)
-        self._slow_reader = ThreadPoolExecutor(1)
-        self._slow_reads = 0
 
     async def lookup(self, fingerprint: Fingerprint) -> Answer:
         """For any machine."""
@@ -48,11 +41,12 @@ class Answers:
 
     async def paste(self, paste: str | bytes) -> Answer:
         """For anything pasted, in any encoding. Stores nothing."""
-        return await self.answer(await self.reading(len(paste), lambda: self._advisor.analyse_paste(paste)))
+        return await self.answer(await self._texts.run(len(paste), lambda: self._advisor.analyse_paste(paste)))
 
     async def diagnose(self, observation: Observation) -> Answer:
         """For a report. Stores nothing."""
-        return await self.answer(await self.reading(text_size(observation), lambda: self._advisor.analyse(observation)))
+        analysis = await self._texts.run(text_size(observation), lambda: self._advisor.analyse(observation))
+        return await self.answer(analysis)
 
     async def answer(self, analysis: Analysis, *, reported: bool = False) -> Answer:
         machines = list(dict.fromkeys(analysis.combinations))
@@ -64,18 +58,6 @@ class Answers:
             return with_warning(self._advisor.answer(analysis, Crowd()), _CROWD_AWAY)
         return self._advisor.answer(analysis, crowd)
 
-    async def reading(self, size: int, read: Callable[[], T]) -> T:
-        """Runs work whose time grows with `size` characters of text."""
-        if size <= _QUICK_TEXT:
-            return read()
-        if self._slow_reads >= _MOST_SLOW_READS:
-            raise OverloadedError("The server is reading too many long logs. Try again shortly.")
-        self._slow_reads += 1
-        try:
-            return await asyncio.get_running_loop().run_in_executor(self._slow_reader, read)
-        finally:
-            self._slow_reads -= 1
-
     def forget(self) -> None:
         """Drops the figures that are kept in memory."""
         self._tallies.clear()
@@ -83,7 +65,6 @@ class Answers:
 
     def close(self) -> None:
         self._fetches.close()
-        self._slow_reader.shutdown()
 
     async def _figures(self, question: Question) -> Figures:
         known_tallies, known_shelves = self._tallies.entries(), self._shelves.entries()

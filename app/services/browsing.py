@@ -22,6 +22,7 @@ from app.services.cache import FreshCache
 from app.services.errors import NotFoundError
 from app.services.filters import Filters
 from app.services.paging import DEFAULT_PAGE, LARGEST_PAGE, Page, from_cursor, to_cursor
+from app.services.rate_limit import TimeLimit
 from app.services.recording import Recorder
 from app.services.showing import Presenter, weeks_of
 from app.store import tallies, votes
@@ -40,7 +41,10 @@ class ComboPage(Page[Combo]):
 
 
 class Browser:
-    def __init__(self, advisor: Advisor, recorder: Recorder, database: Database, window_days: int) -> None:
+    def __init__(
+        self, advisor: Advisor, recorder: Recorder, database: Database, window_days: int, time_limit: TimeLimit
+    ) -> None:
+        self._time_limit = time_limit
         self._catalog = advisor.catalog
         self._show = Presenter(advisor, recorder)
         self._read = database.read_public
@@ -60,7 +64,7 @@ class Browser:
         filters = filters or Filters()
         parts, after, sampled = filters.parts(self._catalog), from_cursor(cursor), False
         if group_by and not set(parts) <= set(GROUP_PARTS[group_by]):
-            groups, sampled = self._filtered_groups(group_by, parts)
+            groups, sampled = self._time_limit.run(partial(self._filtered_groups, group_by, parts))
             ranked = sorted(((group.rank(sort), group.scope, group) for group in groups), reverse=True)
             found = [
                 group

@@ -11,10 +11,11 @@ from app.services.browsing import Browser
 from app.services.callers import Networks
 from app.services.counting import VoteCounter
 from app.services.intake import Intake
-from app.services.rate_limit import RateLimit
+from app.services.rate_limit import RateLimit, TimeLimit
 from app.services.recording import Recorder
 from app.services.reports import Reports
 from app.services.sharing import Sharing
+from app.services.text_work import TextWork
 from app.services.upkeep import Upkeep
 from app.settings import Settings
 from app.store.database import Database
@@ -42,15 +43,17 @@ class Services:
         self.key_limit = RateLimit(settings.rate_limit and settings.key_rate_limit, "requests with one key")
         self.download_limit = RateLimit(min(settings.rate_limit, _DOWNLOADS_A_MINUTE), "downloads from one network")
         share_limit = RateLimit(min(settings.rate_limit, _SHARES_A_MINUTE), "shared pastes from one network")
+        self.time_limit = TimeLimit(settings.rate_limit and settings.time_limit, "seconds of work for one network")
 
+        self.texts = TextWork(self.time_limit)
         self.recorder = Recorder(advisor)
         self.counter = VoteCounter(database, settings.window_days)
         self.upkeep = Upkeep(database, self.counter, settings.retention_days)
         self.intake = Intake(database, self.counter)
-        self.answers = Answers(advisor, database)
-        self.reports = Reports(database, self.recorder, self.intake, self.counter, self.answers)
-        self.sharing = Sharing(self.recorder, self.answers, self.intake, self.reports, share_limit)
-        self.browser = Browser(advisor, self.recorder, database, settings.window_days)
+        self.answers = Answers(advisor, database, self.texts)
+        self.reports = Reports(database, self.recorder, self.intake, self.counter, self.answers, self.texts)
+        self.sharing = Sharing(self.recorder, self.texts, self.intake, self.reports, share_limit)
+        self.browser = Browser(advisor, self.recorder, database, settings.window_days, self.time_limit)
         self.counter.listeners.append(self.answers.forget)
 
     @classmethod
@@ -65,7 +68,7 @@ class Services:
             if migrate(database):
                 logger.info("Migrated the database")
             services = cls(settings, advisor, database)
-            with closing(services.answers), closing(services.intake):
+            with closing(services.texts), closing(services.answers), closing(services.intake):
                 yield services
 
 

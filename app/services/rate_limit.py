@@ -4,8 +4,16 @@ import math
 import threading
 import time
 from collections import OrderedDict
+from collections.abc import Callable
+from contextvars import ContextVar
+from typing import TypeVar
 
 from app.services.errors import RateLimitedError
+
+T = TypeVar("T")
+
+sender: ContextVar[str] = ContextVar("sender", default="")
+"""Whose request is being served."""
 
 _MOST_BUCKETS = 20_000
 
@@ -13,22 +21,40 @@ _MOST_BUCKETS = 20_000
 class RateLimit:
     def __init__(self, per_minute: int, what: str) -> None:
         """A minute's allowance may be spent at once. 0 is no limit."""
-        self._per_minute = per_minute
+        self.per_minute = per_minute
         self._what = what
         self._buckets: OrderedDict[str, tuple[float, float]] = OrderedDict()
         self._lock = threading.Lock()
 
-    def spend(self, name: str) -> None:
-        if not self._per_minute:
-            return
-        now, per_second = time.monotonic(), self._per_minute / 60
+    def spend(self, name: str, amount: float = 1) -> None:
+        """Refuses when less than `amount` is left."""
+        if self.per_minute and (lacking := self._take(name, amount, on_credit=False)):
+            wait = math.ceil(lacking * 60 / self.per_minute)
+            detail = f"The limit is {self.per_minute} {self._what} a minute. Try again in {wait} s."
+            raise RateLimitedError(detail, retry_after=wait)
+
+    def _take(self, name: str, amount: float, *, on_credit: bool) -> float:
+        """Returns how much was lacking."""
+        now = time.monotonic()
         with self._lock:
-            tokens, then = self._buckets.pop(name, (self._per_minute, now))
-            tokens = min(self._per_minute, tokens + (now - then) * per_second)
-            self._buckets[name] = (tokens - 1 if tokens >= 1 else tokens, now)
+            tokens, then = self._buckets.pop(name, (self.per_minute, now))
+            tokens = min(self.per_minute, tokens + (now - then) * self.per_minute / 60)
+            self._buckets[name] = (tokens - amount if on_credit or tokens >= amount else tokens, now)
             if len(self._buckets) > _MOST_BUCKETS:
                 self._buckets.popitem(last=False)
-        if tokens < 1:
-            wait = math.ceil((1 - tokens) / per_second)
-            detail = f"The limit is {self._per_minute} {self._what} a minute. Try again in {wait} s."
-            raise RateLimitedError(detail, retry_after=wait)
+        return max(amount - tokens, 0)
+
+
+class TimeLimit(RateLimit):
+    """In seconds of processor time. Counting requests is not enough where one can cost a thousand times another."""
+
+    def run(self, work: Callable[[], T]) -> T:
+        """Charges the current `sender` afterwards, and refuses one who is in debt."""
+        if not self.per_minute:
+            return work()
+        self.spend(name := sender.get(), 0)
+        started = time.thread_time()
+        try:
+            return work()
+        finally:
+            self._take(name, time.thread_time() - started, on_credit=True)

@@ -19,6 +19,7 @@ from app.services.errors import ConflictError, NotFoundError
 from app.services.intake import Intake
 from app.services.paging import DEFAULT_PAGE, Page, from_cursor, to_cursor
 from app.services.recording import Recorder, now
+from app.services.text_work import TextWork
 from app.store import reports
 from app.store.database import Database, UnavailableError
 from app.store.reports import Record, Selection
@@ -41,17 +42,24 @@ class StoredReport(Value):
 
 class Reports:
     def __init__(
-        self, database: Database, recorder: Recorder, intake: Intake, counter: VoteCounter, answers: Answers
+        self,
+        database: Database,
+        recorder: Recorder,
+        intake: Intake,
+        counter: VoteCounter,
+        answers: Answers,
+        texts: TextWork,
     ) -> None:
         self._database = database
         self._recorder = recorder
         self._intake = intake
         self._counter = counter
         self._answers = answers
+        self._texts = texts
 
     async def upload(self, report: Report, owner: str, origin: Origin) -> tuple[Answer, bool]:
         """Returns once the report is committed, with whether it is new."""
-        record, analysis = await self._answers.reading(
+        record, analysis = await self._texts.run(
             text_size(report), lambda: self._recorder.upload(report, owner, origin.network, now())
         )
         stored = self._intake.store(record)

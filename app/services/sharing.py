@@ -4,13 +4,13 @@ import secrets
 from uuid import uuid4
 
 from app.core.fingerprint import Value
-from app.services.answers import Answers
 from app.services.callers import Origin, owner_of
 from app.services.errors import InvalidError, NotFoundError
 from app.services.intake import Intake
 from app.services.rate_limit import RateLimit
 from app.services.recording import Recorder, SharedPaste, digest_of, now
 from app.services.reports import Reports
+from app.services.text_work import TextWork
 from app.store.reports import Record, Selection
 from gpucombo.probe.scrub import scrub
 
@@ -25,18 +25,16 @@ class Share(Value):
 
 
 class Sharing:
-    def __init__(
-        self, recorder: Recorder, answers: Answers, intake: Intake, reports: Reports, limit: RateLimit
-    ) -> None:
+    def __init__(self, recorder: Recorder, texts: TextWork, intake: Intake, reports: Reports, limit: RateLimit) -> None:
         self._recorder = recorder
-        self._answers = answers
+        self._texts = texts
         self._intake = intake
         self._reports = reports
         self._limit = limit
 
     async def preview(self, paste: str) -> str:
         """The text that `share` would store: scrubbed, and of a long log the start and the end."""
-        return await self._answers.reading(len(paste), lambda: _shareable(paste))
+        return await self._texts.run(len(paste), lambda: _shareable(paste))
 
     async def share(self, paste: str, origin: Origin) -> Share:
         """Pages find `origin` in `request.state.origin`. Raises RateLimitedError, or InvalidError if empty."""
@@ -50,7 +48,7 @@ class Sharing:
         record = Record(
             owner, share.id, "shared", None, None, at, at, origin.network, None, digest_of(payload), payload
         )
-        await self._intake.store(await self._answers.reading(len(text), lambda: self._recorder.derive(record)))
+        await self._intake.store(await self._texts.run(len(text), lambda: self._recorder.derive(record)))
         return share
 
     def delete(self, delete_token: str) -> None:

@@ -23,7 +23,7 @@ async def answer_a_paste(request: Request) -> Response:
     typed, file = form.get("paste"), form.get("log")
     log = await file.read() if isinstance(file, UploadFile) else b""
     await form.close()
-    saved = await services.answers.reading(len(log), lambda: decode(log))
+    saved = await services.texts.run(len(log), lambda: decode(log))
     texts = [text for text in (typed, saved) if isinstance(text, str) and text.strip()]
     if not texts:
         raise InvalidError("The box was empty. Paste an error, a log or an environment report, or choose a file.")

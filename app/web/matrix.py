@@ -31,6 +31,10 @@ def cached(advisor: Advisor) -> Callable[..., Matrix]:
 
 @router.get("/matrix")
 def show_matrix(request: Request) -> Response:
+    return services_of(request).time_limit.run(lambda: _matrix_page(request))
+
+
+def _matrix_page(request: Request) -> Response:
     services, faults = services_of(request), []
     try:
         choice = Choice.model_validate(stated(request))

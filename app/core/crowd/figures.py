@@ -23,7 +23,7 @@ class ErrorCount(Value):
     """Null for an error that no known one matches. Its text is never public."""
     installations: int
     counted: int
-    """Of those, the ones for whom the combination may be to blame: not user code, memory, set-up or hardware."""
+    """Of those, the ones for whom their combination may be to blame: not user code, memory, set-up or hardware."""
     imported: int
     shared: int
 
@@ -71,16 +71,9 @@ class ComboDetail(Combo):
     """Links to the public bug reports that were imported."""
 
 
-class ErrorGroup(Value):
+class ErrorGroup(ErrorCount):
     """One error, whatever its paths, addresses or sizes."""
 
-    signature: str
-    title: str | None
-    installations: int
-    counted: int
-    """Of those, the ones for whom their combination may be to blame."""
-    imported: int
-    shared: int
     causes: dict[CauseCode, int]
     """What it was put down to, and how often. Commonest first."""
     first_seen: date | None

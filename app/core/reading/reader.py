@@ -71,19 +71,7 @@ class Reader:
         for field, version in _from_library_packages(fields, packages).items():
             for claim in claims_of(field, version, Trust.listing, "", None):
                 fields.setdefault(field, claim.value)
-        # People on WSL name Windows too, and only a program's own output can overrule that.
-        if fields.get("wsl") and winners.get("os", winners["wsl"]).trust <= max(winners["wsl"].trust, Trust.typed):
-            fields["os"] = "linux"
-        elif fields.get("os") == "windows":
-            fields.pop("wsl", None)
-        if (
-            fields.get("os") == "windows"
-            and winners["os"].trust <= Trust.typed
-            and is_linux_driver(fields.get("driver"))
-        ):
-            del fields["os"]
-        if fields.get("os") == "macos" and winners["os"].trust <= Trust.path and (fields["gpus"] or "driver" in fields):
-            del fields["os"]  # The Mac is where they sit, not where it ran.
+        _settle_the_system(fields, winners)
         if fields.get("backend") not in (None, "cuda"):
             if "cuda" in winners and winners["cuda"].trust > winners["backend"].trust:
                 fields["backend"] = "cuda"
@@ -91,6 +79,19 @@ class Reader:
                 fields |= {"cuda": None, "cudnn": None}
         typed = frozenset(field for field, claim in winners.items() if claim.trust <= Trust.typed)
         return Reading(Fingerprint.model_validate(fields), tuple(warnings), typed)
+
+
+def _settle_the_system(fields: dict[str, Any], winners: dict[str, Claim]) -> None:
+    """People name the system that they sit at, which need not be the one where it ran."""
+    os, trust = fields.get("os"), winners["os"].trust if "os" in winners else Trust.aside
+    if fields.get("wsl") and trust <= max(winners["wsl"].trust, Trust.typed):
+        fields["os"] = "linux"
+    elif os == "windows":
+        fields.pop("wsl", None)
+        if trust <= Trust.typed and is_linux_driver(fields.get("driver")):
+            del fields["os"]
+    elif os == "macos" and trust <= Trust.path and (fields["gpus"] or "driver" in fields):
+        del fields["os"]
 
 
 def _from_library_packages(fields: dict[str, Any], packages: dict[str, str]) -> dict[str, str]:

@@ -1,0 +1,41 @@
+"""Runs work whose time grows with the text that someone sent, so that no one can hold up everyone else."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from typing import TypeVar
+
+from app.services.errors import OverloadedError
+from app.services.rate_limit import TimeLimit, sender
+
+T = TypeVar("T")
+
+_QUICK_TEXT = 16_000
+"""More characters than this are read in a thread, one text at a time."""
+_MOST_WAITING = 16
+_MOST_FROM_ONE_SENDER = 4
+
+
+class TextWork:
+    def __init__(self, limit: TimeLimit) -> None:
+        self._limit = limit
+        self._thread = ThreadPoolExecutor(1)
+        self._senders: list[str] = []
+
+    async def run(self, size: int, work: Callable[[], T]) -> T:
+        if size <= _QUICK_TEXT:
+            return self._limit.run(work)
+        name = sender.get()
+        own_share = _MOST_FROM_ONE_SENDER if self._limit.per_minute else _MOST_WAITING
+        if len(self._senders) >= _MOST_WAITING or self._senders.count(name) >= own_share:
+            raise OverloadedError("The server is reading too many long logs. Try again shortly.")
+        self._senders.append(name)
+        try:
+            loop, context = asyncio.get_running_loop(), copy_context()
+            return await loop.run_in_executor(self._thread, lambda: context.run(self._limit.run, work))
+        finally:
+            self._senders.remove(name)
+
+    def close(self) -> None:
+        self._thread.shutdown()
