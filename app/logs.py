@@ -14,6 +14,8 @@ request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 
 _requests = logging.getLogger("app.requests")
 _unwritten: list[str] = []
+_LINES_IN_A_WRITE = 16
+"""They stay under 4,096 bytes. A longer write to a pipe can be torn by another worker's."""
 
 
 class JsonFormatter(logging.Formatter):
@@ -46,6 +48,8 @@ def log_request(method: str, route: str, status: int, seconds: float) -> None:
         if not _unwritten:
             asyncio.get_running_loop().call_soon(_flush)
         _unwritten.append(_line("info", fields) + "\n")
+        if len(_unwritten) == _LINES_IN_A_WRITE:
+            _flush()
 
 
 def _flush() -> None:

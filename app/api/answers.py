@@ -3,7 +3,7 @@
 from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.exceptions import RequestValidationError
 
-from app.api.inputs import ignored, json_response, media_type, parse_report, query_of, services_of, validated
+from app.api.inputs import ignored, json_response, media_type, query_of, report_in, services_of, validated
 from app.api.openapi import problems, query_parameters, schema_of
 from app.core.answer import Answer
 from app.core.fingerprint import ArchField, Fingerprint, PythonField
@@ -52,10 +52,9 @@ async def diagnose(request: Request) -> Response:
     kind, answers = media_type(request), services_of(request).answers
     if kind.startswith("multipart/"):
         raise HTTPException(415, "Content-Type: should be text/plain or application/json. With curl, use --data-binary")
-    body = await request.body()
     if kind.endswith("json"):
-        observation, warning = parse_report(body, Observation)
+        observation, warning = await report_in(request, Observation)
         return json_response(with_warning(await answers.diagnose(observation), warning))
-    if not body.strip():
+    if not (body := await request.body()).strip():
         raise RequestValidationError([{"loc": (), "msg": "is empty. Send an error, a log or an environment report"}])
     return json_response(await answers.paste(body))

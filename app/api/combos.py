@@ -7,7 +7,7 @@ from fastapi import APIRouter, Query, Request
 from fastapi.responses import StreamingResponse
 from pydantic import Field
 
-from app.api.inputs import services_of
+from app.api.inputs import ignored, services_of
 from app.api.openapi import problems
 from app.api.reports import Cursor, Limit
 from app.core.crowd.combination import Group
@@ -37,7 +37,9 @@ class ComboQuery(Filters):
 def list_combos(request: Request, query: Annotated[ComboQuery, Query()]) -> ComboPage:
     """Combinations with their verdict and evidence, most failures first, or their groups by any one part."""
     browser = services_of(request).browser
-    return browser.combos(query, group_by=query.group_by, sort=query.sort, cursor=query.cursor, limit=query.limit)
+    page = browser.combos(query, group_by=query.group_by, sort=query.sort, cursor=query.cursor, limit=query.limit)
+    warning = ignored("parameters", [name for name in request.query_params if name not in ComboQuery.model_fields])
+    return page.model_copy(update={"warnings": (warning,)}) if warning else page
 
 
 @router.get("/combos/{key}", responses=problems(404))

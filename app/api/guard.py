@@ -43,6 +43,9 @@ class Guard:
             await self._app(scope, receive, send)
             return
         started, status, received, complete = time.perf_counter(), 0, 0, False
+        if (method := scope["method"]) == "HEAD":
+            # For monitors and link checkers. In a copy: the server must still know to leave out the body.
+            scope = {**scope, "method": "GET"}
         request_id.set(name := f"{random.getrandbits(64):016x}")
         declared, limit = self._read_headers(scope)
 
@@ -88,8 +91,8 @@ class Guard:
             self._body_bytes -= received
             # The route's pattern, never the path: that can hold a token, and would make metrics without end.
             route, seconds = getattr(scope.get("route"), "path", "other"), time.perf_counter() - started
-            self._metrics.observe(scope["method"], route, status, seconds)
-            log_request(scope["method"], route, status, seconds)
+            self._metrics.observe(method, route, status, seconds)
+            log_request(method, route, status, seconds)
 
     def _read_headers(self, scope: Scope) -> tuple[int, int]:
         """Notes the request's origin. Returns the size that its body claims, and the most that it may have."""
@@ -115,6 +118,8 @@ class Guard:
         if self._requests > self._services.settings.max_requests:
             raise OverloadedError
         self._services.network_limit.spend(scope["state"]["origin"].sender)
+        if scope["method"] == "POST" and dict(scope["headers"]).get(b"content-encoding", b"identity") != b"identity":
+            raise HTTPException(415, "Content-Encoding: is not supported. Send the body uncompressed")
         if declared > limit:
             raise _too_large(limit)
 

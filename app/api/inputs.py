@@ -5,7 +5,7 @@ The busiest routes call these themselves: FastAPI's own dependencies and paramet
 
 from functools import lru_cache
 from itertools import chain
-from typing import TypeVar
+from typing import Any, TypeVar
 from urllib.parse import parse_qsl
 
 from fastapi import HTTPException, Request, Response
@@ -13,15 +13,17 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json
 
-from app.core.report import Report
+from app.core.fingerprint import Fingerprint, Gpu, Library
+from app.core.report import Probe, Report
 from app.services import Services
-from app.services.callers import owner_of
+from app.services.callers import SHORTEST_KEY, owner_of
 
 Model = TypeVar("Model", bound=BaseModel)
 
-SHORTEST_KEY = 32
 _MOST_NAMED = 10
 _SHORT_QUERY = 500
+_NESTED: dict[str, type[BaseModel]] = {"fingerprint": Fingerprint, "gpus": Gpu, "libraries": Library, "probes": Probe}
+_FIELDS = {model: frozenset(model.model_fields) for model in (_NESTED | {"": Report}).values()}
 
 
 def services_of(request: Request) -> Services:
@@ -60,20 +62,20 @@ def _pairs(query: bytes) -> list[tuple[str, str]]:
 _remembered_pairs = lru_cache(maxsize=1024)(_pairs)
 
 
-def parse_report(body: bytes, model: type[Model]) -> tuple[Model, str | None]:
+async def report_in(request: Request, model: type[Model]) -> tuple[Model, str | None]:
     """Also returns a warning that names the fields that were dropped, as those of a newer client are."""
+    body = await request.body()
+    return await services_of(request).texts.run(len(body), lambda: parse_report(body, model))
+
+
+def parse_report(body: bytes, model: type[Model]) -> tuple[Model, str | None]:
     try:
         data = from_json(body.removeprefix(b"\xef\xbb\xbf"), allow_inf_nan=False, cache_strings="keys")
     except ValueError as error:
         cause = str(error).replace("recursion limit exceeded", "nesting is deeper than the limit of 200")
         raise RequestValidationError([{"loc": (), "msg": f"is not JSON in UTF-8: {cause}"}]) from None
-    try:
-        return model.model_validate(data, extra="forbid"), None
-    except ValidationError as error:
-        strangers = [fault["loc"] for fault in error.errors() if fault["type"] == "extra_forbidden"]
-    # A report's own fields are no strangers to a route that takes only its observation.
-    names = [".".join(map(str, place)) for place in strangers if place[1:] or place[0] not in Report.model_fields]
-    return validated(model, data), ignored("fields", names)
+    report = validated(model, data)
+    return report, ignored("fields", _unknown_fields(data, Report, ""))
 
 
 def validated(model: type[Model], data: object) -> Model:
@@ -93,3 +95,16 @@ def ignored(what: str, names: list[str]) -> str | None:
 
 def json_response(value: BaseModel, status: int = 200) -> Response:
     return Response(value.__pydantic_serializer__.to_json(value), status, media_type="application/json")
+
+
+def _unknown_fields(data: Any, model: type[BaseModel], path: str) -> list[str]:
+    known = _FIELDS[model]
+    found = [] if known.issuperset(data) else [path + name for name in data if name not in known]
+    for name in sorted(known.intersection(_NESTED, data)):
+        inner, value = _NESTED[name], data[name]
+        if isinstance(value, dict):
+            found += _unknown_fields(value, inner, f"{path}{name}.")
+        elif not all(map(_FIELDS[inner].issuperset, value)):
+            for index, item in enumerate(value):
+                found += _unknown_fields(item, inner, f"{path}{name}.{index}.")
+    return found

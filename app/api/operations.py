@@ -16,14 +16,12 @@ router = APIRouter(tags=["operations"])
 _probe = cache(probe_zipapp)
 
 
-@router.head("/healthz", include_in_schema=False)
 @router.get("/healthz")
 async def liveness() -> dict[str, str]:
     """The process answers. It asks nothing of the database."""
     return {"status": "ok"}
 
 
-@router.head("/readyz", include_in_schema=False)
 @router.get("/readyz", responses={503: problems()[503]})
 async def readiness(request: Request) -> dict[str, str]:
     """The database answers."""

@@ -20,6 +20,13 @@ MEDIA_TYPE = "application/problem+json"
 REFUSALS = (HTTPException, RequestValidationError, ServiceError, DatabaseError)
 """What is raised on purpose. Anything else is a bug."""
 _MOST_ERRORS = 20
+_IN_JSON_TERMS = {
+    "model_type": "should be an object",
+    "dict_type": "should be an object",
+    "tuple_type": "should be a list",
+    "too_long": "should have at most {max_length} items",
+}
+"""For pydantic's errors that speak of Python's types."""
 _METHODS = ("GET", "POST", "DELETE")
 
 
@@ -70,9 +77,8 @@ async def refuse(request: Request, error: Exception) -> Response:
 async def http_problem(request: Request, error: Exception) -> Response:
     assert isinstance(error, HTTPException)
     cause, headers = error.__cause__, dict(error.headers or {})
-    named = (
-        [FieldError(field=cause.field, message=cause.detail)] if isinstance(cause, ServiceError) and cause.field else []
-    )
+    field = cause.field if isinstance(cause, ServiceError) else None
+    named = [FieldError(field=field, message=error.detail.removeprefix(f"{field}: "))] if field else []
     if error.status_code == 405:
         # Starlette names the methods of the first route with this path alone.
         allowed = [method for method in _METHODS if _served(request, method)]
@@ -101,4 +107,6 @@ def _served(request: Request, method: str) -> bool:
 def _field_error(found: Mapping[str, Any]) -> FieldError:
     place = [str(part)[:100] for part in found["loc"]]
     field = ".".join(place[1:] if place[:1] in (["query"], ["path"]) else place) or "body"
-    return FieldError(field=field, message=found["msg"].removeprefix("Value error, ")[:300])
+    wording = _IN_JSON_TERMS.get(found.get("type", ""))
+    message = wording.format_map(found.get("ctx", {})) if wording else found["msg"].removeprefix("Value error, ")
+    return FieldError(field=field, message=message[:300])

@@ -5,7 +5,7 @@ from uuid import UUID
 
 from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 
-from app.api.inputs import caller, json_response, media_type, parse_report, services_of
+from app.api.inputs import caller, json_response, media_type, report_in, services_of
 from app.api.openapi import KEYED, problems, schema_of
 from app.core.answer import Answer
 from app.core.fingerprint import Value
@@ -45,7 +45,7 @@ async def upload_report(request: Request) -> Response:
     owner = caller(request)
     if not media_type(request).endswith("json"):
         raise HTTPException(415, "Content-Type: should be application/json")
-    report, warning = parse_report(await request.body(), Report)
+    report, warning = await report_in(request, Report)
     answer, created = await services_of(request).reports.upload(report, owner, request.state.origin)
     receipt = Receipt(**vars(with_warning(answer, warning)), report_id=report.id)
     return json_response(receipt, 201 if created else 200)

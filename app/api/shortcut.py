@@ -18,6 +18,7 @@ class Shortcut:
         self._app = app
         routes = {route.endpoint: route for router in routers for route in router.routes if isinstance(route, APIRoute)}
         direct = [routes[endpoint] for endpoint in endpoints]
+        assert not any(route.dependant.dependencies for route in direct), "these would never be run"
         self._routes = {(method, route.path): route for route in direct for method in route.methods or ()}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

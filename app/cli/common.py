@@ -10,6 +10,7 @@ from app.services import Services
 from app.services.hub import connect
 from app.settings import Settings
 from app.store.database import DatabaseError
+from app.store.schema import revision
 from gpucombo.probe.scrub import printable
 
 T = TypeVar("T")
@@ -36,6 +37,8 @@ def opened(arguments: argparse.Namespace, *, create: bool = False) -> Iterator[S
     with closing(connect(settings)) as database:
         if not create and database.file and not database.file.exists():
             raise DatabaseError(f"there is none at {database.file.resolve()}. Name it with --database")
+        if not create and database.read(revision) is None:
+            raise DatabaseError("it has no tables of gpucombo's. Name another with --database, or run `migrate`")
     with Services.open(settings) as services:
         yield services
 

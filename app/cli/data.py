@@ -1,8 +1,11 @@
 """Commands that move reports in and out, and that derive the figures again."""
 
 import argparse
+import gzip
+import io
 import os
 import sys
+import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -18,11 +21,13 @@ from app.services.errors import InvalidError
 from app.services.upkeep import past_retention
 from app.store.reports import Selection
 
+_PIPE = Path("-")
+
 
 def add_commands(commands: Commands) -> None:
     parser = command(commands, "import", import_)
     source = parser.add_mutually_exclusive_group(required=True)
-    source.add_argument("path", nargs="?", type=Path, help="an export, JSON, JSON Lines, or a folder of text files")
+    source.add_argument("path", nargs="?", type=Path, help="an export, JSON, JSON Lines, a folder of texts, or -")
     source.add_argument("--starter-set", action="store_true", default=None, help="the shipped bug reports")
 
     parser = command(commands, "export", export)
@@ -44,7 +49,7 @@ def add_commands(commands: Commands) -> None:
 def import_(arguments: argparse.Namespace) -> None:
     """Import an export of another database, or public bug reports."""
     path: Path | None = arguments.path
-    if path is not None and not path.exists():
+    if path is not None and path != _PIPE and not path.exists():
         raise InvalidError(f"there is no {path}")
     with opened(arguments, create=True) as services:
         if path is None:
@@ -52,10 +57,10 @@ def import_(arguments: argparse.Namespace) -> None:
         elif path.is_dir():
             _report(importing.import_reports(services, bug_reports.find_in_folder(path)))
         else:
-            with path.open("rb") as file:
+            with _input(path) as file:
                 first = file.readline()
                 if transfer.is_export(first):
-                    _report(transfer.restore(services, chain([first], file)))
+                    _report(transfer.restore(services, chain([first], file)), may_be_empty=True)
                 else:
                     _report(importing.import_reports(services, bug_reports.find(first + file.read(), path.name)))
 
@@ -107,7 +112,7 @@ def prune(arguments: argparse.Namespace) -> None:
     print(f"{'Would delete' if arguments.dry_run else 'Deleted'} {counted(total, 'report')}.")
 
 
-def _report(results: Iterable[transfer.Taken]) -> None:
+def _report(results: Iterable[transfer.Taken], *, may_be_empty: bool = False) -> None:
     outcomes = Counter[str]()
     for result in tracked(results, "Importing"):
         outcomes[result.outcome] += 1
@@ -115,16 +120,29 @@ def _report(results: Iterable[transfer.Taken]) -> None:
             complain(f"skipped {result.message}" if result.outcome == "skipped" else result.message)
     imported, known, skipped = (outcomes[outcome] for outcome in ("imported", "known", "skipped"))
     print(f"Imported {counted(imported, 'report')}; {known:,} already there; {skipped:,} skipped.")
+    if not (imported or known or may_be_empty):
+        raise InvalidError("nothing in it could be imported")
+
+
+@contextmanager
+def _input(path: Path) -> Iterator[io.BufferedIOBase]:
+    with open(sys.stdin.fileno() if path == _PIPE else path, "rb", closefd=path != _PIPE) as file:
+        try:
+            yield gzip.GzipFile(fileobj=file) if file.peek().startswith(b"\x1f\x8b") else file
+        except (EOFError, zlib.error) as error:
+            raise InvalidError(f"{path} is a damaged gzip file: {error}") from None
 
 
 @contextmanager
 def _output(path: Path | None, *, private: bool) -> Iterator[BinaryIO]:
     """A file appears whole or not at all, so that a failed export never replaces a good one."""
-    if path is None or str(path) == "-":
+    if path is None or path == _PIPE:
         yield sys.stdout.buffer
     elif path.exists() and not path.is_file():
         with path.open("wb") as device:
             yield device
+    elif not path.parent.is_dir():
+        raise InvalidError(f"there is no folder {path.parent}")
     else:
         partial = path.with_name(f"{path.name}.{os.getpid()}.part")
         try:

@@ -10,7 +10,7 @@ from app.cli.common import Commands, command, opened, positive, print_table, tra
 from app.core.crowd.calendar import to_datetime, to_micros
 from app.core.crowd.evidence import counted
 from app.services import Services, moderation
-from app.services.callers import owner_of, parse_address
+from app.services.callers import SHORTEST_KEY, owner_of, parse_address
 from app.services.errors import InvalidError
 from app.store.reports import Selection
 
@@ -54,8 +54,10 @@ def restore(arguments: argparse.Namespace) -> None:
 
 def trust(arguments: argparse.Namespace) -> None:
     """Exempt a key from the network cap. Without a key, list those that are."""
+    if arguments.remove and not arguments.owner:
+        raise InvalidError("--remove needs --key or --owner")
     with opened(arguments) as services:
-        if not (owner := _owner(arguments)):
+        if not (owner := arguments.owner):
             print_table("Trusted keys", ["owner"], [[owner] for owner in moderation.trusted_owners(services)])
             return
         changed = moderation.set_trust(services, owner, trusted=not arguments.remove)
@@ -92,13 +94,21 @@ def review(arguments: argparse.Namespace) -> None:
 
 def _add_key(parser: argparse.ArgumentParser) -> None:
     group = parser.add_mutually_exclusive_group()
-    group.add_argument("--key", help="an installation's key")
-    group.add_argument("--owner", metavar="HASH", help="its hash, as `senders` and exports show it")
+    # Checked, because an unset shell variable would otherwise widen a choice to everyone.
+    group.add_argument("--key", dest="owner", metavar="KEY", type=_owner_of_key, help="an installation's key")
+    group.add_argument("--owner", metavar="HASH", type=_owner, help="its hash, as `senders` and exports show it")
 
 
-def _owner(arguments: argparse.Namespace) -> str | None:
-    owner: str | None = owner_of(arguments.key.strip()) if arguments.key else arguments.owner
-    return owner
+def _owner_of_key(text: str) -> str:
+    if len(text.strip()) < SHORTEST_KEY:
+        raise argparse.ArgumentTypeError(f"should be a key of {SHORTEST_KEY} or more characters")
+    return owner_of(text.strip())
+
+
+def _owner(text: str) -> str:
+    if not re.fullmatch(r"(?:shared-|imported-)?[0-9a-f]{32}", text):
+        raise argparse.ArgumentTypeError("should be a hash, as `senders` and exports show it")
+    return text
 
 
 def _network(services: Services, text: str | None) -> str | None:
@@ -113,7 +123,7 @@ def _network(services: Services, text: str | None) -> str | None:
 def _set_quarantine(arguments: argparse.Namespace, *, quarantined: bool) -> None:
     with opened(arguments) as services:
         selection = Selection(
-            owner=_owner(arguments),
+            owner=arguments.owner,
             id=str(arguments.report) if arguments.report else None,
             network=_network(services, arguments.network),
             since=arguments.since,

@@ -76,7 +76,8 @@ class Library(Value):
 
 
 class Fingerprint(Value):
-    gpus: Annotated[tuple[Gpu, ...], Field(max_length=64)] = ()
+    # Lists fail at their first bad item: a megabyte of them would otherwise make a gigabyte of errors.
+    gpus: Annotated[tuple[Gpu, ...], Field(max_length=64, fail_fast=True)] = ()
     driver: DriverField = None
     driver_cuda: CudaField = None
     """The newest CUDA that the driver can run: what nvidia-smi's header shows."""
@@ -92,7 +93,7 @@ class Fingerprint(Value):
     cudnn: CudnnField = None
     """The build's own cuDNN, not a system copy."""
     cudnn_loaded: CudnnField = None
-    compiled_archs: Annotated[tuple[CompiledArch, ...], Field(max_length=64)] = ()
+    compiled_archs: Annotated[tuple[CompiledArch, ...], Field(max_length=64, fail_fast=True)] = ()
     """As `torch.cuda.get_arch_list()` gives them: sm_80 is machine code, compute_80 is PTX."""
     cuda_available: bool | None = None
     """Whether the framework finds a GPU."""
@@ -102,13 +103,13 @@ class Fingerprint(Value):
     python: PythonField = None
     installer: Installer | None = None
     """What installed the framework."""
-    packages: Annotated[dict[PackageName, PackageVersion], Field(max_length=500)] = Field(
+    packages: Annotated[dict[PackageName, PackageVersion], Field(max_length=500, fail_fast=True)] = Field(
         default_factory=dict, json_schema_extra={"default": {}}
     )
     """The framework and its companions, with local version parts such as +cu118."""
-    extensions: Annotated[tuple[PackageName, ...], Field(max_length=200)] = ()
+    extensions: Annotated[tuple[PackageName, ...], Field(max_length=200, fail_fast=True)] = ()
     """Packages with code compiled against the framework."""
-    libraries: Annotated[tuple[Library, ...], Field(max_length=200)] = ()
+    libraries: Annotated[tuple[Library, ...], Field(max_length=200, fail_fast=True)] = ()
 
     os: OsField = None
     arch: ArchField = None

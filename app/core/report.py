@@ -40,7 +40,7 @@ class Observation(Value):
     """What was seen on one machine: enough for an answer."""
 
     fingerprint: Fingerprint = Fingerprint()
-    probes: Annotated[tuple[Probe, ...], Field(max_length=256)] = ()
+    probes: Annotated[tuple[Probe, ...], Field(max_length=256, fail_fast=True)] = ()
     error: Annotated[str, StringConstraints(max_length=200_000)] | None = None
     """The part of the crashed program's output that tells of the error."""
 

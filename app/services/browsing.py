@@ -38,6 +38,7 @@ _DETAIL_ROWS = 20
 class ComboPage(Page[Combo]):
     sampled: bool = False
     """True when groups were counted from the latest 3,000 matching votes only. The figures are then lower bounds."""
+    warnings: tuple[str, ...] = ()
 
 
 class Browser:

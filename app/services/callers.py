@@ -14,6 +14,8 @@ from app.store.database import Database
 
 Address = IPv4Address | IPv6Address
 
+SHORTEST_KEY = 32
+
 # Not `is_private`, which also takes in documentation, tunnel and other ranges that are no one's own LAN.
 _PRIVATE = tuple(
     ip_network(network)

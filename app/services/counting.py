@@ -5,6 +5,7 @@ counts at a time, in batches, so a combination that everyone reports costs one w
 """
 
 import secrets
+import time
 from collections.abc import Callable
 
 from sqlalchemy import Connection
@@ -17,6 +18,8 @@ from app.store.database import Database, Lock, take_lock
 
 BATCH = 2000
 _PATIENCE = 30
+_GAP_SECONDS = 0.004
+"""Between two pieces. Other processes poll for SQLite's lock, and would never find it free."""
 
 
 class VoteCounter:
@@ -39,6 +42,8 @@ class VoteCounter:
                 changes.write(connection, change)
         for listener in self.listeners if patience else ():
             listener()
+        if len(plan.taken) > changes.PIECE:
+            self._database.checkpoint()  # A command may be running with no server to do it.
         return len(plan.taken)
 
     def count_aside(self) -> int:
@@ -56,7 +61,7 @@ class VoteCounter:
             _accept(connection, plan)
             changes.stage(connection, plan.changes)
         while self._write_a_piece():
-            pass
+            time.sleep(_GAP_SECONDS)
         return len(plan.taken)
 
     def catch_up(self) -> None:

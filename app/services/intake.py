@@ -13,6 +13,8 @@ from app.store.reports import Outcome, Record
 logger = logging.getLogger(__name__)
 
 _QUIET_SECONDS = 1
+_OWN_COUNT = 20
+"""The most that an upload counts before it is answered. A recount can leave far more waiting."""
 
 
 class Intake:
@@ -40,7 +42,7 @@ class Intake:
             self._busy_until = time.monotonic() + _QUIET_SECONDS
         if self.quiet and "created" in outcomes:
             try:
-                self._counter.count(patience=1)
+                self._counter.count(patience=1, size=_OWN_COUNT)
             except Exception:
                 logger.exception("A report is stored, and will be counted later")
         return outcomes

@@ -5,7 +5,7 @@
 
 import hashlib
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Annotated, TypeVar
 
@@ -28,6 +28,7 @@ Link = Annotated[str, StringConstraints(pattern=r"^https?://[!#-;=?-\[\]_a-z~]+$
 
 _BALLOT_FORMAT = 1
 """Raise it when what a ballot holds changes, so that `reprocess` takes every report again."""
+_known_clean: set[str] = set()
 
 
 class StatedFailure(Value):
@@ -132,27 +133,30 @@ def scrubbed(observation: Seen) -> Seen:
     changes: dict[str, object] = {}
     if observation.error and (error := scrub(observation.error)[-200_000:]) != observation.error:
         changes["error"] = error
-    if [probe for probe in observation.probes if probe.error and _probe_error(probe.error) != probe.error]:
-        changes["probes"] = tuple(
-            probe.model_copy(update={"error": _probe_error(probe.error)}) if probe.error else probe
-            for probe in observation.probes
-        )
+    errors = [probe.error and _scrub(probe.error)[:20_000] for probe in observation.probes]
+    if errors != [probe.error for probe in observation.probes]:
+        changes["probes"] = _with_each(observation.probes, "error", errors)
     gpus = observation.fingerprint.gpus
-    if [gpu for gpu in gpus if gpu.name and _gpu_name(gpu.name) != gpu.name]:
-        gpus = tuple(gpu.model_copy(update={"name": _gpu_name(gpu.name)}) if gpu.name else gpu for gpu in gpus)
-        changes["fingerprint"] = observation.fingerprint.model_copy(update={"gpus": gpus})
+    names = [gpu.name and _scrub(gpu.name)[:200].strip() for gpu in gpus]
+    if names != [gpu.name for gpu in gpus]:
+        changes["fingerprint"] = observation.fingerprint.model_copy(update={"gpus": _with_each(gpus, "name", names)})
     return observation.model_copy(update=changes) if changes else observation
 
 
-_scrub_remembered = lru_cache(maxsize=1024)(scrub)
+def _with_each(items: Sequence[Value], field: str, texts: Sequence[str | None]) -> tuple[Value, ...]:
+    pairs = zip(items, texts, strict=True)
+    return tuple(item if text is None else item.model_copy(update={field: text}) for item, text in pairs)
 
 
-def _probe_error(error: str) -> str:
-    return (_scrub_remembered(error) if len(error) <= 1000 else scrub(error))[:20_000]
-
-
-def _gpu_name(name: str) -> str:
-    return _scrub_remembered(name)[:200].strip()
+def _scrub(text: str) -> str:
+    """GPUs' names and probes' errors repeat. Only those that held nothing personal are remembered."""
+    if text in _known_clean:
+        return text
+    if (clean := scrub(text)) == text and len(text) <= 1000:
+        if len(_known_clean) >= 1024:
+            _known_clean.clear()
+        _known_clean.add(text)
+    return clean
 
 
 def _report_digest(report: Report) -> str:

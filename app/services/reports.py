@@ -99,6 +99,7 @@ class Reports:
             try:
                 if erased:
                     self._counter.catch_up()
+                    self._database.checkpoint(wipe=True)
             except UnavailableError as error:
                 logger.warning("Reports are deleted, and will be recounted later: %s", error)
             yield erased

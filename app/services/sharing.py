@@ -3,7 +3,6 @@
 import secrets
 from uuid import uuid4
 
-from app.core.fingerprint import Value
 from app.services.callers import Origin, owner_of
 from app.services.errors import InvalidError, NotFoundError
 from app.services.intake import Intake
@@ -18,12 +17,6 @@ LONGEST_SHARE = 200_000
 _CUT = "\n[...]\n"
 
 
-class Share(Value):
-    id: str
-    delete_token: str
-    """Shown once: only its hash is kept."""
-
-
 class Sharing:
     def __init__(self, recorder: Recorder, texts: TextWork, intake: Intake, reports: Reports, limit: RateLimit) -> None:
         self._recorder = recorder
@@ -36,20 +29,19 @@ class Sharing:
         """The text that `share` would store: scrubbed, and of a long log the start and the end."""
         return await self._texts.run(len(paste), lambda: _shareable(paste))
 
-    async def share(self, paste: str, origin: Origin) -> Share:
-        """Pages find `origin` in `request.state.origin`. Raises RateLimitedError, or InvalidError if empty."""
+    async def share(self, paste: str, origin: Origin) -> str:
+        """Returns the token that deletes it, of which only a hash is kept. Raises RateLimitedError or InvalidError."""
         self._limit.spend(origin.sender)
         text = await self.preview(paste)
         if not text:
             raise InvalidError("There is nothing to share: the paste is empty.", field="paste")
-        share, at = Share(id=str(uuid4()), delete_token=secrets.token_urlsafe(24)), now()
+        token, id, at = secrets.token_urlsafe(24), str(uuid4()), now()
         payload = SharedPaste(text=text).model_dump_json()
-        owner = _owner(share.delete_token)
         record = Record(
-            owner, share.id, "shared", None, None, at, at, origin.network, None, digest_of(payload), payload
+            _owner(token), id, "shared", None, None, at, at, origin.network, None, digest_of(payload), payload
         )
         await self._intake.store(await self._texts.run(len(text), lambda: self._recorder.derive(record)))
-        return share
+        return token
 
     def delete(self, delete_token: str) -> None:
         """Raises NotFoundError for a token that is wrong or was used already."""

@@ -13,6 +13,8 @@ T = TypeVar("T")
 
 _QUICK_TEXT = 16_000
 """More characters than this are read in a thread, one text at a time."""
+_ORDINARY_LOG = 250_000
+"""Longer ones have a thread of their own, so that an ordinary log never waits for megabytes."""
 _MOST_WAITING = 16
 _MOST_FROM_ONE_SENDER = 4
 
@@ -20,7 +22,7 @@ _MOST_FROM_ONE_SENDER = 4
 class TextWork:
     def __init__(self, limit: TimeLimit) -> None:
         self._limit = limit
-        self._thread = ThreadPoolExecutor(1)
+        self._ordinary, self._long = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
         self._senders: list[str] = []
 
     async def run(self, size: int, work: Callable[[], T]) -> T:
@@ -32,10 +34,11 @@ class TextWork:
             raise OverloadedError("The server is reading too many long logs. Try again shortly.")
         self._senders.append(name)
         try:
-            loop, context = asyncio.get_running_loop(), copy_context()
-            return await loop.run_in_executor(self._thread, lambda: context.run(self._limit.run, work))
+            thread, context = self._ordinary if size <= _ORDINARY_LOG else self._long, copy_context()
+            return await asyncio.get_running_loop().run_in_executor(thread, lambda: context.run(self._limit.run, work))
         finally:
             self._senders.remove(name)
 
     def close(self) -> None:
-        self._thread.shutdown()
+        self._ordinary.shutdown()
+        self._long.shutdown()

@@ -85,13 +85,15 @@ def restore(services: Services, lines: Iterable[bytes]) -> Iterator[Taken]:
     """Adds an export's reports. Those that are there already stay as they are, so a stopped import can be run again."""
     numbered = ((number, line) for number, line in enumerate(lines, 1) if line.strip())
     yield from _take_header(services, next(numbered)[1])
-    complete = False
+    promised, taken = None, 0
     while batch := list(islice(numbered, _BATCH)):
         records = {}
         for number, line in batch:
             try:
                 data = from_json(line)
-                if not (complete := isinstance(data, dict) and data.keys() == {"reports"}):
+                if isinstance(data, dict) and data.keys() == {"reports"}:
+                    promised = data["reports"]
+                else:
                     records[number] = services.recorder.derive(_record(_Line.model_validate(data)))
             except ValueError as error:
                 yield Taken("skipped", f"line {number}: {cause_of(error)}")
@@ -102,9 +104,12 @@ def restore(services: Services, lines: Iterable[bytes]) -> Iterator[Taken]:
             if outcome == "conflict":
                 yield Taken("skipped", f"line {number}: its owner has another report with this id here")
             else:
+                taken += 1
                 yield Taken("imported" if outcome == "created" else "known")
-    if not complete:
+    if promised is None:
         raise InvalidError("the export is cut off: its last line is missing. The reports before the cut were imported")
+    if taken != promised:
+        raise InvalidError(f"the export should hold {promised} reports, and {taken} of them are now in the database")
 
 
 def cause_of(error: ValueError) -> str:

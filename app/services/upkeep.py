@@ -43,8 +43,10 @@ class Upkeep:
 
     def step(self) -> bool:
         """One batch of each kind of work. Returns whether more is waiting."""
-        behind = bool(self.backlog()) and self._counter.count_aside() == BATCH
-        self._database.checkpoint()
+        try:
+            behind = bool(self.backlog()) and self._counter.count_aside() == BATCH
+        finally:
+            self._database.checkpoint()  # On a full disk, this may be what frees the log for use again.
         if time.monotonic() >= self._sweep_at:
             if self._retire() or self._counter.expire():
                 return True

@@ -1,6 +1,7 @@
 """Changes to votes and tallies, worked out in one go and written now or later.
 
-Staged changes are part of the format: a migration that alters either table must write them out or drop them first.
+Staged changes are part of the format: a migration that alters either table must first write them out, or else drop
+all that is derived and ask for a recount.
 """
 
 from collections.abc import Callable, Iterator, Sequence

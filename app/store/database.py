@@ -80,13 +80,23 @@ class Database:
                 self._replica_rests_until = time.monotonic() + _REPLICA_REST_SECONDS
         return self.read(query)
 
-    def checkpoint(self) -> None:
-        """Copies SQLite's log into its file while writers go on. Left to a commit, this would hold them all up."""
-        if self.file:
-            self.read(_checkpoint)
+    def checkpoint(self, *, wipe: bool = False) -> None:
+        """Copies SQLite's log into its file while writers go on. Left to a commit, this would hold them all up.
+
+        `wipe` also empties the log, which still holds what was deleted, unless a long read is using it.
+        """
+        if not self.file:
+            return
+        with _faults_named(), self._reader.connect() as connection:
+            run = connection.exec_driver_sql
+            run("PRAGMA wal_checkpoint(PASSIVE)").all()
             # The log starts over only once all of it is copied. What came meanwhile is little.
             with self._turn:
-                self.read(_checkpoint)
+                run("PRAGMA busy_timeout = 100").all()
+                try:
+                    run(f"PRAGMA wal_checkpoint({'TRUNCATE' if wipe else 'PASSIVE'})").all()
+                finally:
+                    run(f"PRAGMA busy_timeout = {_PATIENCE_SECONDS * 1000}").all()
 
     def close(self) -> None:
         for engine in filter(None, (self._writer, self._reader, self._replica)):
@@ -103,10 +113,6 @@ def take_lock(connection: Connection, lock: Lock, patience: int) -> bool:
         connection.exec_driver_sql(f"SET LOCAL lock_timeout = '{patience}s'")
         connection.execute(select(func.pg_advisory_xact_lock(int(lock))))
     return bool(patience)
-
-
-def _checkpoint(connection: Connection) -> None:
-    connection.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)").all()
 
 
 def _read(engine: Engine, query: Callable[[Connection], T]) -> T:
@@ -181,7 +187,8 @@ def _prepare_sqlite(connection: sqlite3.Connection, _record: object) -> None:
                 raise
             time.sleep(0.02)
     connection.execute("PRAGMA synchronous = FULL")
-    # A commit that checkpoints holds up all others. A server does it aside long before this.
+    # A commit that checkpoints holds up all others. `checkpoint` is called long before this.
     connection.execute("PRAGMA wal_autocheckpoint = 40000")
+    connection.execute(f"PRAGMA journal_size_limit = {64 * 2**20}")
     # A deleted report must not stay readable in the file's free pages.
     connection.execute("PRAGMA secure_delete = ON")

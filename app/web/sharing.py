@@ -12,8 +12,8 @@ router = APIRouter()
 @router.post("/share")
 async def share(request: Request) -> Response:
     paste = (await form_of(request)).get("paste")
-    shared = await services_of(request).sharing.share(paste if isinstance(paste, str) else "", request.state.origin)
-    return render(request, "shared.html", 201, token=shared.delete_token)
+    token = await services_of(request).sharing.share(paste if isinstance(paste, str) else "", request.state.origin)
+    return render(request, "shared.html", 201, token=token)
 
 
 @router.get("/forget")

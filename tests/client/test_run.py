@@ -38,6 +38,13 @@ def test_streams_arguments_and_status_pass_through(machine):
     assert (job.returncode, job.stdout, job.stderr) == (7, data, b"['--', '--help', 'a b']\n")
 
 
+def test_the_status_survives_a_reader_that_has_gone(machine):
+    code = f"import os; os.write(2, b'RuntimeError: ' + {CUDNN_ERROR!r}.encode()); os._exit(7)"
+    with subprocess.Popen(wrapped(code), env=machine.env, stderr=subprocess.PIPE) as job:
+        job.stderr.close()
+    assert job.returncode == 7
+
+
 def test_streams_that_share_a_file_keep_their_order(machine):
     code = "import os\nfor n in range(2000): os.write(1 + n % 2, b'%d ' % n)"
     output = subprocess.check_output(wrapped(code), env=machine.env, stderr=subprocess.STDOUT)

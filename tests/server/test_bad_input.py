@@ -36,7 +36,7 @@ def test_bad_reports(site):
         (passing() | {"probes": [{"name": "conv", "outcome": "pass", "gpu": 3}]}, "body", "probes.0.gpu"),
         (passing() | {"probes": passing()["probes"] * 100}, "probes", "256"),
         (crash(error="x" * 200_001), "error", "200000"),
-        ([], "body", "dictionary"),
+        ([], "body", "an object"),
         (b"", "body", "JSON"),
         (b'{"id": NaN}', "body", "JSON"),
         (b'{"extra": ' + b"[" * 100_000, "body", "nesting"),
@@ -129,3 +129,21 @@ def test_a_body_that_never_ends_is_given_up(one_site, monkeypatch):
 
     monkeypatch.setattr(guard, "_BODY_SECONDS", 0.05)
     problem_of(one_site.stream("/api/v1/diagnose", stalled()), 408)
+
+
+def test_a_compressed_body_is_refused(one_site):
+    response = one_site.http.post("/api/v1/diagnose", content=b"\x1f\x8b", headers={"Content-Encoding": "gzip"})
+    assert (response.status_code, response.json()["detail"].partition(":")[0]) == (415, "Content-Encoding")
+
+
+def test_a_misspelt_filter_is_named(one_site):
+    assert one_site.get("combos", gpu="K80")["warnings"] == []
+    assert "gpuu" in one_site.get("combos", gpuu="K80")["warnings"][0]
+
+
+@pytest.mark.parametrize("field", ["gpus", "libraries", "compiled_archs", "extensions", "packages", "probes"])
+def test_a_long_list_of_bad_items_gives_one_error_not_thousands(one_site, field):
+    bad = {f"!{number}": "1" for number in range(5000)} if field == "packages" else [0] * 5000
+    body = {field: bad} if field == "probes" else {"fingerprint": {field: bad}}
+    response = one_site.http.post("/api/v1/diagnose", json=body)
+    assert (response.status_code, len(response.json()["errors"])) == (422, 1)

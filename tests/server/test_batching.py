@@ -38,6 +38,7 @@ def test_a_stuck_database_fails_those_who_wait_and_their_work_is_never_done():
         running = batcher.submit("running")
         await asyncio.to_thread(entered.wait)
         refusals = await asyncio.gather(running, batcher.submit("queued"), return_exceptions=True)
+        assert not batcher.waiting, "they would pile up for as long as the database is stuck"
         released.set()
         return refusals, await batcher.submit("later")
 

@@ -1,7 +1,10 @@
 """`gpucombo-server`, as an operator uses it."""
 
+import gzip
 import json
 import socket
+import subprocess
+import sys
 
 import pytest
 from sqlalchemy import func, update
@@ -67,6 +70,14 @@ def test_quarantine_and_restore(crowded, run):
         assert derived(crowded.services) == before
     assert "say which reports" in run(crowded, "quarantine", status=1)
     assert "a /24" in run(crowded, "quarantine", "--network", "203.0.0.0/16", status=1)
+
+
+@pytest.mark.parametrize("command", ["quarantine", "restore", "trust"])
+@pytest.mark.parametrize("choice", [["--key", ""], ["--key", " "], ["--owner", ""], ["--owner", "typo"]])
+def test_a_blank_or_mistyped_key_is_refused(command, choice, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main([command, *choice])
+    assert f"argument {choice[0]}: should be a" in capsys.readouterr().err
 
 
 def test_a_trusted_key_is_not_capped(crowded, run):
@@ -147,7 +158,7 @@ def test_export_and_import_into_the_other_database(crowded, run, open_site, clus
     moved.upload(1, crowded.failures[1], expect=200)
     assert counts(moved.upload(9, failing(), "203.0.113.9")) == (0, 4, 0), "the network is still the same network"
     moved.forget(3)
-    moved.services.sharing.delete(share.delete_token)
+    moved.services.sharing.delete(share)
     assert (counts(moved.lookup()), moved.get("totals")["shared"]) == ((0, 3, 0), 0)
 
 
@@ -164,6 +175,36 @@ def test_a_damaged_export_loses_only_its_damaged_lines(one_site, run, tmp_path):
 
     path.write_text(header.replace('"version":1', '"version":2'))
     assert "newer release" in run(other, "import", path, status=1)
+
+
+def test_a_restore_that_lacks_reports_fails(one_site, run, tmp_path):
+    for who in range(3):
+        one_site.upload(who, failing())
+    lines = run(one_site, "export").encode().splitlines(keepends=True)
+    whole = gzip.compress(b"".join(lines))
+    for number, (content, status, words) in enumerate(
+        [
+            (whole, 0, "Imported 3 reports"),
+            (whole[:-20], 1, "damaged gzip"),
+            (b"".join(lines[:1] + lines[2:]), 1, "should hold 3 reports, and 2"),
+            (b"".join([lines[0], b"{garbled\n", *lines[2:]]), 1, "should hold 3 reports, and 2"),
+            (b"", 1, "nothing in it"),
+        ]
+    ):
+        (path := tmp_path / "backup").write_bytes(content)
+        assert words in run(f"sqlite:///{tmp_path}/{number}.db", "import", path, status=status)
+
+
+def test_an_export_can_be_piped_into_an_import(one_site, run, tmp_path):
+    one_site.upload(0, failing())
+    command = [sys.executable, "-m", "app.cli", "import", "-", "--database", f"sqlite:///{tmp_path}/other.db"]
+    done = subprocess.run(command, input=run(one_site, "export"), capture_output=True, text=True, check=True)
+    assert "Imported 1 report;" in done.stdout
+
+
+def test_a_command_makes_no_tables_in_the_wrong_database(run, postgres_url):
+    for _ in range(2):
+        assert "has no tables of gpucombo's" in run(postgres_url, "review", status=1)
 
 
 def test_import_of_public_bug_reports(site, run, tmp_path):

@@ -1,5 +1,7 @@
 """The counter beside uploads, other counters and crashes."""
 
+import subprocess
+
 import pytest
 
 from app.core.crowd import votes
@@ -105,3 +107,19 @@ def test_a_networks_older_votes_count_again_when_its_latest_go(advisor, database
         assert sum(services.reports.erasing(Selection("dee"))) == 2
         assert drivers() == ["470.0", "470.1", "470.2"]
         assert_equals_a_rebuild(services)
+
+
+def test_a_deleted_report_is_left_in_none_of_sqlites_files(services):
+    store(services, "zebra")
+    services.counter.count()
+
+    def files_with_it():
+        # Read by another process: closing one of these files here would drop SQLite's locks on it.
+        found = subprocess.run(
+            ["grep", "-rl", "zebra", services.database.file.parent], capture_output=True, check=False
+        )
+        return found.stdout.split()
+
+    assert files_with_it()
+    sum(services.reports.erasing(Selection("zebra")))
+    assert files_with_it() == []

@@ -116,10 +116,10 @@ def test_a_shared_paste_is_counted_apart_and_can_be_deleted(site):
     assert (combo["verdict"], counts(combo), combo["evidence"]["shared"]) == ("expected_to_work", (0, 0, 0), 2)
 
     for share in shares:
-        sharing.delete(share.delete_token)
+        sharing.delete(share)
     assert derived(site.services) == (set(), {})
     with pytest.raises(NotFoundError):
-        sharing.delete(shares[0].delete_token)
+        sharing.delete(shares[0])
 
 
 def test_sharing_is_rate_limited(open_site, sqlite_url):

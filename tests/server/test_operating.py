@@ -69,3 +69,11 @@ def test_a_newcomers_first_start(sqlite_url, tmp_path):
         leading = server.http.get("/api/v1/combos?limit=5").json()["items"]
     assert all(combo["gpu"] and combo["verdict"] == "fails" for combo in leading)
     assert (tmp_path / "test.db").stat().st_mode & 0o777 == 0o600
+
+
+def test_head_answers_as_get_does_without_the_body(sqlite_url, tmp_path):
+    with Server(sqlite_url, tmp_path / "log") as server:
+        for path in ("/", "/healthz", "/readyz", "/badge.svg?gpu=T4", "/api/v1/lookup?gpu=T4", "/nothing"):
+            head, whole = server.http.head(path), server.http.get(path)
+            assert (head.status_code, head.content) == (whole.status_code, b"")
+            assert head.headers["content-length"] == str(len(whole.content))

@@ -8,7 +8,7 @@ from tests.server.site import Site, counts, derived
 
 
 def test_a_new_database_holds_no_reports(site):
-    assert site.get("combos") == {"items": [], "next": None, "sampled": False}
+    assert site.get("combos") == {"items": [], "next": None, "sampled": False, "warnings": []}
     assert site.get("reports", "ann") == {"items": [], "next": None}
 
 

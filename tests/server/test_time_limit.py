@@ -53,3 +53,13 @@ def test_one_sender_cannot_fill_the_queue_of_long_logs():
     with closing(TextWork(TimeLimit(20, "seconds"))) as texts:
         outcomes = [outcome if outcome is True else type(outcome) for outcome in asyncio.run(crowd(texts))]
     assert outcomes == [True] * 4 + [OverloadedError] * 16 + [True]
+
+
+def test_an_ordinary_log_does_not_wait_for_a_huge_one():
+    released = threading.Event()
+
+    async def both(texts):
+        return await asyncio.gather(texts.run(8 * 10**6, lambda: released.wait(10)), texts.run(22_000, released.set))
+
+    with closing(TextWork(TimeLimit(20, "seconds"))) as texts:
+        assert asyncio.run(both(texts))[0]

@@ -1,7 +1,7 @@
 """From votes to counts of installations, under the network cap."""
 
 from collections import Counter, defaultdict
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -23,6 +23,10 @@ class Vote(NamedTuple):
     ballot: Ballot
 
 
+Seats = list[list[Vote]]
+"""For each installation that counts in a scope, its votes there."""
+
+
 def deltas_of(
     before: Iterable[Vote], gone: set[Vote], come: set[Vote], capped: Container[str]
 ) -> dict[str, Counter[str]]:
@@ -35,15 +39,20 @@ def deltas_of(
         if vote.voice in voices:
             voices[vote.voice].append(vote)
 
-    gained: dict[str, list[str]] = defaultdict(list)
     lost: dict[str, list[str]] = defaultdict(list)
+    gained: dict[str, list[str]] = defaultdict(list)
     for voice, votes in voices.items():
-        if len(votes) == 1:
+        if len(votes) == 1:  # As for most: there is no seat to contest.
             marks, found = Marks(votes[0].ballot), gained if votes[0] in come else lost
             for scope in scopes_of(votes[0].ballot):
                 found[scope] += marks.within(scope)
-        else:
-            _reseat(votes, gone, come, NETWORK_VOTES if voice in capped else len(votes), lost, gained)
+            continue
+        votes.sort(key=_recency, reverse=True)
+        most = NETWORK_VOTES if voice in capped else None
+        old, new = [v for v in votes if v not in come][:most], [v for v in votes if v not in gone][:most]
+        for scope, were, are in _reseated(old, new):
+            lost[scope] += [mark for held in were if held not in are for mark in _held_marks(held, scope)]
+            gained[scope] += [mark for held in are if held not in were for mark in _held_marks(held, scope)]
 
     deltas = {scope: Counter(gained.get(scope)) for scope in gained.keys() | lost.keys()}
     for scope, marks_lost in lost.items():
@@ -65,39 +74,24 @@ def count_shelf(votes: Iterable[Vote], shelf: str) -> dict[str, Counter[str]]:
     return counts
 
 
-def _reseat(
-    votes: list[Vote],
-    gone: set[Vote],
-    come: set[Vote],
-    most: int,
-    lost: dict[str, list[str]],
-    gained: dict[str, list[str]],
-) -> None:
-    """Adds the marks that one voice's installations give up and take, in each scope that a changed vote is in."""
-    votes.sort(key=_recency, reverse=True)
-    old = [vote for vote in votes if vote not in come][:most]
-    new = [vote for vote in votes if vote not in gone][:most]
-    touched = {scope for vote in set(old).symmetric_difference(new) for scope in scopes_of(vote.ballot)}
-    scopes = {id(vote): touched.intersection(scopes_of(vote.ballot)) for vote in votes}
+def _reseated(old: list[Vote], new: list[Vote]) -> Iterator[tuple[str, Seats, Seats]]:
+    """For each scope in which one voice's votes have changed, its seats before and after. Both are latest first."""
+    scopes = {vote: scopes_of(vote.ballot) for vote in {*old, *new}}
+    touched = {scope for vote in set(old).symmetric_difference(new) for scope in scopes[vote]}
     members: dict[str, tuple[list[Vote], list[Vote]]] = {scope: ([], []) for scope in touched}
-    for side, latest_first in enumerate((old, new)):
-        for vote in latest_first:
-            for scope in scopes[id(vote)]:
+    for side, votes in enumerate((old, new)):
+        for vote in votes:
+            for scope in touched.intersection(scopes[vote]):
                 members[scope][side].append(vote)
-    for scope, (were, are) in members.items():
-        old_seats, new_seats = _seats(were), _seats(are)
-        for found, seats, others in ((lost, old_seats, new_seats), (gained, new_seats, old_seats)):
-            for held in seats:
-                if held not in others:
-                    found[scope] += _held_marks(held, scope)
+    return ((scope, _seats(were), _seats(are)) for scope, (were, are) in members.items())
 
 
 def _recency(vote: Vote) -> tuple[int, str, str]:
     return vote.ballot.last_at, vote.owner, vote.ballot.key
 
 
-def _seats(latest_first: list[Vote]) -> list[list[Vote]]:
-    """Of one voice's votes in a scope, those of each installation that counts there: the ones heard from last."""
+def _seats(latest_first: list[Vote]) -> Seats:
+    """Of one voice's votes in a scope. The installations that were heard from last take them."""
     seats: dict[str, list[Vote]] = {}
     for vote in latest_first:
         if vote.owner in seats:

@@ -45,6 +45,11 @@ def run_job(command: Sequence[str]) -> tuple[int, str]:
 
 def end_as(status: int) -> int:
     """A job that a signal ended must look so to whoever waits for us: a shell's loop stops only then."""
+    try:
+        if sys.stderr:
+            sys.stderr.flush()
+    except OSError:  # Its reader has gone. Python would try again at exit, and end with a status of its own.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
     if status >= 0:
         return status
     if sys.platform != "win32":

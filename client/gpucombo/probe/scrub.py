@@ -5,7 +5,6 @@ is linear: it starts only at the edge of a word, or its repeats are bounded.
 """
 
 import re
-from functools import lru_cache
 from typing import Iterable, Iterator, List, Match, Optional, Tuple
 
 from .scrub_details import scrub_details, scrub_names
@@ -31,8 +30,6 @@ _PYTEST_SOURCE = re.compile(r"$|    |>   |_ _ |\w{1,200} = ")
 _PYTEST_ERROR = re.compile(r"E(?: |$)|\S{1,500}:[0-9]{1,9}:")
 _MESSAGE = re.compile(r"\s{0,64}[\w.]{0,200}(?:Error|Exception): |.{0,600}: block: \[|\w{1,60}\(\) failed")
 
-_frame_path = lru_cache(maxsize=256)(shorten)  # Most frames lie in the same few files of a framework.
-
 
 def scrub(text: str, names: Iterable[str] = ()) -> str:
     """`names` are this machine's user and host names. Scrubbing twice gives what scrubbing once does."""
@@ -55,8 +52,7 @@ def _scrub_lines(text: str) -> str:
         if messages:
             scrubbed.append(_scrub_message("\n".join(messages)))
             messages = []
-        path, number, function = frame.groups()
-        path = _frame_path(path)
+        path, number, function = shorten(frame.group(1)), frame.group(2), frame.group(3)
         # The names of the user's own functions are as private as their source.
         function = function if function and "-packages" in path else ""
         before, after = _scrub_message(line[: frame.start()]), _scrub_message(line[frame.end() :])

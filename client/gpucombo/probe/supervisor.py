@@ -76,6 +76,7 @@ class _Examination:
         name = self.fields.get("framework")
         if name not in self.installed:
             self.fields.pop("framework", None)
+            self.progress(f"Found no {name or 'framework'} in {self.python}")
             self.obstacle = "skipped", f"{name or 'PyTorch, TensorFlow or JAX'} is not installed in this environment"
             return
         others = "".join(f"; for {other}, add --framework {other}" for other in self.installed if other != name)
