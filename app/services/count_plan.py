@@ -1,7 +1,7 @@
 """Works out what a batch of pending reports changes in votes and tallies. It only reads."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from pydantic_core import from_json
@@ -9,12 +9,13 @@ from sqlalchemy import Connection
 
 from app.core.crowd.ballots import TIMELESS, Ballot, fixes, merge
 from app.core.crowd.scopes import COMBINATIONS, SITE
-from app.core.crowd.votes import NETWORK_VOTES, Vote, deltas_of
+from app.core.crowd.votes import NETWORK_VOTES, Vote, deltas_of, latest
 from app.store import pending, site, tallies, votes
 from app.store.changes import PIECE, Change
 from app.store.pending import Entry
 
 _UNCAPPED = "key:"
+_VOICES = 40
 
 
 class Plan(NamedTuple):
@@ -29,13 +30,31 @@ def plan_count(connection: Connection, size: int, horizon: int) -> Plan:
     if not taken:
         return Plan()
     old, new = _old_and_new_votes(connection, entries, recounts, horizon)
-    gone, come = old - new, new - old
-    # The cap ties a network's installations together, so its share is worked out whole, before and after.
-    networks = {vote.voice for vote in gone | come if not vote.voice.startswith(_UNCAPPED)}
-    most_gone = max(Counter(vote.voice for vote in gone if vote.voice in networks).values(), default=0)
-    before = old.union(votes.latest_of_voices(connection, networks, NETWORK_VOTES + most_gone))
-    deltas = deltas_of(before, gone, come, capped=networks)
-    return Plan(taken, [*votes.changes(gone, come), *_tally_changes(connection, deltas)])
+    deltas = deltas_of(_changed_voices(connection, old, new))
+    return Plan(taken, [*votes.changes(old - new, new - old), *_tally_changes(connection, deltas)])
+
+
+def _changed_voices(connection: Connection, old: set[Vote], new: set[Vote]) -> Iterator[tuple[list[Vote], list[Vote]]]:
+    """The cap ties a network's installations together, so its share is worked out whole, before and after."""
+    olds, news = _by_voice(old), _by_voice(new)
+    changed = sorted({vote.voice for vote in old ^ new})
+    # A few networks at a time: the votes of all would take tens of megabytes.
+    for start in range(0, len(changed), _VOICES):
+        some = changed[start : start + _VOICES]
+        networks = {voice for voice in some if not voice.startswith(_UNCAPPED)}
+        # Each vote that goes lets an older one count again.
+        most = NETWORK_VOTES + max([len(olds[voice]) for voice in networks], default=0)
+        stored = _by_voice(votes.latest_of_voices(connection, networks, most))
+        for voice in some:
+            before, counted = olds[voice] | stored[voice], NETWORK_VOTES if voice in networks else None
+            yield latest(before, counted), latest(before - olds[voice] | news[voice], counted)
+
+
+def _by_voice(found: Iterable[Vote]) -> defaultdict[str, set[Vote]]:
+    voices = defaultdict[str, set[Vote]](set)
+    for vote in found:
+        voices[vote.voice].add(vote)
+    return voices
 
 
 def _old_and_new_votes(

@@ -4,7 +4,6 @@ import subprocess
 
 import pytest
 
-from app.core.crowd import votes
 from app.core.crowd.scopes import SITE
 from app.core.report import Report
 from app.services import Services, count_plan, counting
@@ -93,8 +92,7 @@ def test_the_next_server_writes_what_a_dead_one_had_staged(services, monkeypatch
 
 
 def test_a_networks_older_votes_count_again_when_its_latest_go(advisor, database_url, monkeypatch):
-    for module in (votes, count_plan):
-        monkeypatch.setattr(module, "NETWORK_VOTES", 3)
+    monkeypatch.setattr(count_plan, "NETWORK_VOTES", 3)
     with Services.open(Settings(database=database_url), advisor) as services:
         for number, owner in enumerate(["ann", "bob", "cy", "dee", "dee"]):
             store(services, owner, "campus", K80 | {"driver": f"470.{number}"})

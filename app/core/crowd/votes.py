@@ -1,7 +1,7 @@
 """From votes to counts of installations, under the network cap."""
 
 from collections import Counter, defaultdict
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -27,29 +27,20 @@ Seats = list[list[Vote]]
 """For each installation that counts in a scope, its votes there."""
 
 
-def deltas_of(
-    before: Iterable[Vote], gone: set[Vote], come: set[Vote], capped: Container[str]
-) -> dict[str, Counter[str]]:
-    """How each scope's marks change when votes go and come.
+def latest(votes: Iterable[Vote], most: int | None = None) -> list[Vote]:
+    return sorted(votes, key=lambda vote: (vote.ballot.last_at, vote.owner, vote.ballot.key), reverse=True)[:most]
 
-    `before` holds the votes of every voice concerned. Of a `capped` one, the latest NETWORK_VOTES that stay will do.
-    """
-    voices: dict[str, list[Vote]] = {vote.voice: [] for vote in gone | come}
-    for vote in (*before, *come):
-        if vote.voice in voices:
-            voices[vote.voice].append(vote)
 
+def deltas_of(voices: Iterable[tuple[list[Vote], list[Vote]]]) -> dict[str, Counter[str]]:
+    """How each scope's marks change. Takes each voice's votes before and after, the latest first."""
     lost: dict[str, list[str]] = defaultdict(list)
     gained: dict[str, list[str]] = defaultdict(list)
-    for voice, votes in voices.items():
-        if len(votes) == 1:  # As for most: there is no seat to contest.
-            marks, found = Marks(votes[0].ballot), gained if votes[0] in come else lost
-            for scope in scopes_of(votes[0].ballot):
-                found[scope] += marks.within(scope)
+    for old, new in voices:
+        if len(new) == 1 and not old:  # As for most: there is no seat to contest.
+            marks = Marks(new[0].ballot)
+            for scope in scopes_of(new[0].ballot):
+                gained[scope] += marks.within(scope)
             continue
-        votes.sort(key=_recency, reverse=True)
-        most = NETWORK_VOTES if voice in capped else None
-        old, new = [v for v in votes if v not in come][:most], [v for v in votes if v not in gone][:most]
         for scope, were, are in _reseated(old, new):
             lost[scope] += [mark for held in were if held not in are for mark in _held_marks(held, scope)]
             gained[scope] += [mark for held in are if held not in were for mark in _held_marks(held, scope)]
@@ -63,7 +54,7 @@ def deltas_of(
 def count_shelf(votes: Iterable[Vote], shelf: str) -> dict[str, Counter[str]]:
     """One shelf's scopes, counted from these votes alone."""
     members: dict[tuple[str, str], list[Vote]] = defaultdict(list)
-    for vote in sorted(votes, key=_recency, reverse=True):
+    for vote in latest(votes):
         for scope in scopes_of(vote.ballot):
             if scope.startswith(f"{shelf}/"):
                 members[scope, vote.voice].append(vote)
@@ -84,10 +75,6 @@ def _reseated(old: list[Vote], new: list[Vote]) -> Iterator[tuple[str, Seats, Se
             for scope in touched.intersection(scopes[vote]):
                 members[scope][side].append(vote)
     return ((scope, _seats(were), _seats(are)) for scope, (were, are) in members.items())
-
-
-def _recency(vote: Vote) -> tuple[int, str, str]:
-    return vote.ballot.last_at, vote.owner, vote.ballot.key
 
 
 def _seats(latest_first: list[Vote]) -> Seats:
