@@ -55,7 +55,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description="Profiles uploads and lookups. Needs Linux, wrk and py-spy.")
     parser.add_argument("--database", choices=("sqlite", "postgres"), default="sqlite")
     parser.add_argument("--data", type=Path, help="keeps the generated reports here, for later runs")
-    parser.add_argument("--seconds", type=int, default=20, help="of each run of wrk")
+    parser.add_argument("--seconds", type=int, default=12, help="of each run of wrk")
     options = parser.parse_args()
     if lacking := [program for program in ("wrk", "py-spy") if not shutil.which(program)]:
         parser.error(f"{lacking[0]} is not installed")

@@ -103,8 +103,8 @@ def _votes(reports: list[Entry], kept: list[Ballot], trusted: set[str], horizon:
     for ballot in ballots:
         if ballot.last_at >= horizon or ballot.last_at == TIMELESS:
             merged[ballot.key] = merge(merged[ballot.key], ballot) if ballot.key in merged else ballot
-    latest = max(reports, key=lambda entry: (entry.received_at, entry.id))
-    return [Vote(latest.owner, _voice(latest, trusted), ballot) for ballot in merged.values()]
+    last = max(reports, key=lambda entry: (entry.received_at, entry.id))
+    return [Vote(last.owner, _voice(last, trusted), ballot) for ballot in merged.values()]
 
 
 def _tally_changes(connection: Connection, deltas: dict[str, Counter[str]]) -> Iterator[Change]:

@@ -45,7 +45,7 @@ def test_a_newer_database_is_refused(database_url):
 
 @pytest.mark.parametrize("kept_as", ["sqlite", "postgres", "export"])
 def test_the_first_format_still_works(kept_as, request, open_site, sqlite_url, monkeypatch):
-    """These files are what the first release wrote. They are never made again: every migration must carry them on."""
+    """These files hold schema 0001, and an export of it. They are never made again: every migration carries them on."""
     monkeypatch.setenv("GPUCOMBO_WINDOW_DAYS", "36500")
     url = request.getfixturevalue("postgres_url") if kept_as == "postgres" else sqlite_url
     if kept_as == "sqlite":
