@@ -12,7 +12,6 @@ ESSENTIAL_PROBES = frozenset(BASIC_PROBES[:3])
 
 Trigger = Literal["manual", "crash", "fix", "scheduled"]
 Outcome = Literal["pass", "fail", "wrong_result", "timeout", "skipped"]
-_FAILURES = frozenset({"fail", "wrong_result", "timeout"})
 
 
 class Probe(Value):
@@ -27,13 +26,13 @@ class Probe(Value):
 
     @property
     def failed(self) -> bool:
-        return self.outcome in _FAILURES
+        return self.outcome in ("fail", "wrong_result", "timeout")
 
 
 def all_passed(probes: tuple[Probe, ...]) -> bool:
     """A report passes when init, matmul and conv passed and no probe failed."""
     passed = {probe.name for probe in probes if probe.outcome == "pass" and probe.cudnn_enabled}
-    return passed >= ESSENTIAL_PROBES and not [probe for probe in probes if probe.outcome in _FAILURES]
+    return passed >= ESSENTIAL_PROBES and not any(probe.failed for probe in probes)
 
 
 class Observation(Value):

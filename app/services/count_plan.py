@@ -116,7 +116,7 @@ def _tally_changes(connection: Connection, deltas: dict[str, Counter[str]]) -> I
         for old, new in pairs:
             if old.shelf == COMBINATIONS:
                 totals["count:combinations"] += bool(new.counts) - bool(old.counts)
-                totals["count:failing"] += new.failing - old.failing
+                totals["count:failing"] += bool(new.rank("failures")) - bool(old.rank("failures"))
         yield from tallies.changes(pairs)
     if any(totals.values()):
         old = tallies.get(connection, [SITE])[SITE]

@@ -20,7 +20,7 @@ def insert(connection: Connection, table: Table, columns: tuple[str, ...], rows:
     """Skips the rows that are there already, and returns how many were written."""
     if not rows:
         return 0
-    return connection.execute(_insert(connection.dialect.name, table, columns), {"rows": _json(rows)}).rowcount
+    return connection.execute(_insert(connection.dialect.name, table, columns), {"rows": encode(rows)}).rowcount
 
 
 def insert_returning(
@@ -32,7 +32,7 @@ def insert_returning(
 ) -> list[tuple[Any, ...]]:
     """Skips the rows that are there already, and returns these columns of the others."""
     statement = _insert(connection.dialect.name, table, columns, returning=returning)
-    return [tuple(row) for row in connection.execute(statement, {"rows": _json(rows)}).all()]
+    return [tuple(row) for row in connection.execute(statement, {"rows": encode(rows)}).all()]
 
 
 def put(connection: Connection, rows: str, table: Table, only: tuple[str, ...] = ()) -> None:
@@ -63,7 +63,7 @@ def fetch_each(connection: Connection, queries: tuple[Query, ...], **parameters:
     return [from_json(rows or "[]") for rows in connection.execute(statement, _encoded(parameters)).one()]
 
 
-def _json(value: object) -> str:
+def encode(value: object) -> str:
     return to_json(value).decode()
 
 
@@ -72,7 +72,7 @@ def _lists(parameters: dict[str, Any]) -> tuple[str, ...]:
 
 
 def _encoded(parameters: dict[str, Any]) -> dict[str, object]:
-    return parameters | {name: _json(list(parameters[name])) for name in _lists(parameters)}
+    return parameters | {name: encode(list(parameters[name])) for name in _lists(parameters)}
 
 
 def _with_lists(dialect: str, statement: str, lists: Iterable[str]) -> str:

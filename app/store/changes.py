@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from pydantic_core import to_json
 from sqlalchemy import Connection, delete, func, insert, select
 
 from app.store import bulk
@@ -34,7 +33,7 @@ class Change(NamedTuple):
 
 
 def in_pieces(kind: str, rows: Sequence[Sequence[object]]) -> Iterator[Change]:
-    return (Change(kind, to_json(rows[start : start + PIECE]).decode()) for start in range(0, len(rows), PIECE))
+    return (Change(kind, bulk.encode(rows[start : start + PIECE])) for start in range(0, len(rows), PIECE))
 
 
 def write(connection: Connection, change: Change) -> None:

@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
-from pydantic_core import to_json
 from sqlalchemy import Connection, func, insert, select
 
 from app.core.crowd.ballots import Source
@@ -59,7 +58,7 @@ def oldest(connection: Connection, limit: int) -> tuple[list[int], list[Entry], 
 
 def remove(connection: Connection, numbers: Iterable[int]) -> None:
     # By number, never by range: on Postgres a lower number may yet be committed.
-    bulk.drop(connection, to_json([(number,) for number in numbers]).decode(), pending)
+    bulk.drop(connection, bulk.encode([(number,) for number in numbers]), pending)
 
 
 def entries_of(connection: Connection, owners: Collection[str]) -> list[Entry]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 
-from pydantic_core import to_json
 from sqlalchemy import Connection, delete, select
 
 from app.store import bulk
@@ -21,7 +20,7 @@ def get(connection: Connection, name: str) -> str | None:
 
 def put(connection: Connection, name: str, value: str, *, replace: bool = True) -> None:
     if replace:
-        bulk.put(connection, to_json([(name, value)]).decode(), site)
+        bulk.put(connection, bulk.encode([(name, value)]), site)
     else:
         bulk.insert(connection, site, ("name", "value"), [(name, value)])
 

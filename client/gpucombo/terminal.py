@@ -76,3 +76,8 @@ def compact_json(value: Any, indent: str = "") -> str:
     for item in items[1:]:
         lines[-1:] = [f"{lines[-1]}, {item}"] if len(inner + lines[-1] + item) < 98 else [lines[-1] + ",", item]
     return "\n".join([flat[0], *(inner + line for line in lines), indent + flat[-1]])
+
+
+def discard_output(descriptor: int) -> None:
+    """For a stream whose reader has gone. Python flushes once more at exit, and would end with a status of its own."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)

@@ -56,14 +56,21 @@ class Combination(NamedTuple):
     @classmethod
     def each_of(cls, setup: Setup, driver_branch: int | None) -> tuple[Self, ...]:
         """One for each GPU, or one without a GPU."""
-        cuda = setup.cuda if setup.backend in (None, "cuda") else setup.backend
-        shared = [part or "" for part in (setup.driver, setup.framework, setup.framework_version, cuda, setup.cudnn)]
-        shared.append(setup.os or "")
-        found = []
-        for gpu in setup.gpus or _NO_GPU:
-            chip = (gpu.compute_capability or "", (gpu.architecture or "").replace("|", "/"))
-            found.append(cls._make((public_name(gpu), *shared, *chip, str(driver_branch or ""), "")))
-        return tuple(found)
+        return tuple(
+            cls(
+                gpu=public_name(gpu),
+                driver=setup.driver or "",
+                framework=setup.framework or "",
+                framework_version=setup.framework_version or "",
+                cuda=(setup.cuda if setup.backend in (None, "cuda") else setup.backend) or "",
+                cudnn=setup.cudnn or "",
+                os=setup.os or "",
+                compute_capability=gpu.compute_capability or "",
+                architecture=(gpu.architecture or "").replace("|", "/"),
+                driver_branch=str(driver_branch or ""),
+            )
+            for gpu in setup.gpus or _NO_GPU
+        )
 
     @classmethod
     def unpack(cls, text: str) -> Self:

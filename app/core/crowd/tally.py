@@ -77,11 +77,6 @@ class Tally:
         return crowd_verdict(count("passed", 0), count("failed", 0), count("troubled", 0))
 
     @property
-    def failing(self) -> bool:
-        """Whether it has a failure, a crash, an imported report or a shared paste."""
-        return not self.family("count").keys().isdisjoint(("troubled", "imported", "shared"))
-
-    @property
     def parts(self) -> Combination:
         """What its combinations share."""
         if self.shelf in GROUP_PARTS:

@@ -26,7 +26,8 @@ class Stock:
         self.by_version: dict[str | None, Subset] = self._index(lambda option: [option.build.version])
         self._by_cuda = self._index(lambda option: [option.build.cuda])
         self.by_python = self._index(lambda option: option.pythons)
-        self.by_risk = [self._index(lambda option: [option.risk]).get(risk, 0) for risk in range(3)]
+        by_risk = self._index(lambda option: [option.risk])
+        self.by_risk = [by_risk.get(risk, 0) for risk in range(3)]
         self.with_caveats = self._having(lambda option: option.caveats)
         self.troublesome = self._having(lambda option: option.troublesome)
         self.thinly_known = self._having(lambda option: option.thinly_known)

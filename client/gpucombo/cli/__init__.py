@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import sys
 import traceback
 from typing import Sequence
@@ -11,7 +10,7 @@ from gpucombo.cli.options import parse
 from gpucombo.cli.run import run
 from gpucombo.errors import GpucomboError
 from gpucombo.result import TOOL_FAILED
-from gpucombo.terminal import tell
+from gpucombo.terminal import discard_output, tell
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -27,7 +26,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         tell("")
         return 130
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Python flushes once more at exit.
+        discard_output(1)
     except OSError as error:
         tell(f"gpucombo: {error.filename}: {error.strerror}" if error.filename else f"gpucombo: {error}")
     except GpucomboError as error:

@@ -11,6 +11,7 @@ from typing import Sequence
 
 from gpucombo.job.relay import open_relays
 from gpucombo.job.signals import SignalForwarder
+from gpucombo.terminal import discard_output
 
 WRAPPED = "GPUCOMBO_WRAPPED"
 """Set for the job, so that a `gpucombo.install()` in it does not report the same crash."""
@@ -48,8 +49,8 @@ def end_as(status: int) -> int:
     try:
         if sys.stderr:
             sys.stderr.flush()
-    except OSError:  # Its reader has gone. Python would try again at exit, and end with a status of its own.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+    except OSError:
+        discard_output(2)
     if status >= 0:
         return status
     if sys.platform != "win32":
