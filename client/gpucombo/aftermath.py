@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from argparse import Namespace
 
 from gpucombo.checking import run_check
 from gpucombo.home import first_rank_to_report
@@ -21,13 +22,12 @@ def explain_crash(
     started: float,
     framework: str | None = None,
     timeout: float = DEFAULT_TIMEOUT,
-    form: str = "text",
-    offer_brief: bool = False,
+    options: Namespace | None = None,
 ) -> Result | None:
     """`started` is when the program began. None when another rank of the same job reports."""
     if not first_rank_to_report(settings.home, started):
         return None
     tell("\ngpucombo knows that error. Checking this machine (Ctrl-C skips it).")
     result = run_check(settings, python, framework, timeout, crash)
-    show(result, form, sys.stderr, offer_brief=offer_brief)
+    show(result, options.format if options else "text", sys.stderr, options=options)
     return result

@@ -15,12 +15,15 @@ _BY_NAME: tuple[tuple[str, Kind | None], ...] = (
     (r".*\.ya?ml", "conda"),
     (r".*\.(py|cfg|conf|ini|json|ipynb|csv|md|sh|nix|def)|pipfile.*|(pixi|uv)\.(toml|lock)|makefile", None),
 )
+_NEXT_INSTRUCTION = r"(?:[ \t]*(?:#.*)?\r?\n){0,20}(?i:RUN|COPY|ADD|ARG|ENV|WORKDIR|LABEL|USER|SHELL) "
 # Each begins with a line break, which is far quicker to search for than the start of a line.
 _BY_TEXT: tuple[tuple[re.Pattern[str], Kind], ...] = (
     (re.compile(r"\n\[\[package\]\]\r?\nname = .{1,200}\n(version = .{1,200}\n)?source = \{"), "uv.lock"),
     (re.compile(r"\n\[\[packages?\]\]\r?\nname = "), "lock"),
     (re.compile(r"\n\[(project|tool\.poetry[a-z.]*|tool\.uv[a-z.]*|dependency-groups)\]\s"), "pyproject"),
     (re.compile(r"\nFROM +(--\S+ +)?[\w$][^\s:/]{0,99}[:/$}]\S*( +(?i:as) +\S+)? *\r?\n"), "dockerfile"),
+    # SQL and sentences also begin with that word, so here another instruction must follow.
+    (re.compile(rf"\n(?:FROM|[Ff]rom) +(--\S+ +)?\S+( +(?i:as) +\S+)? *\r?\n{_NEXT_INSTRUCTION}"), "dockerfile"),
     (re.compile(r"\ndependencies: *\r?\n(\s{0,20}#.*\n){0,20}\s{0,20}- "), "conda"),
 )
 

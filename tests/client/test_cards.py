@@ -43,7 +43,7 @@ def test_one_bad_card_fails_alone(machine, fault, outcome):
 
 
 def test_the_bad_card_is_named(machine):
-    check = eight_cards(machine, {"init on cuda:5": ECC}).gpucombo()
+    check = eight_cards(machine, {"init on cuda:5": ECC}).gpucombo("--verbose")
     assert check.returncode == 1
     assert f"GPU 5 ({A100[0]}) failed a probe" in check.stdout
     assert "Probes, GPU 0,1,2,3,4,6,7" in check.stdout

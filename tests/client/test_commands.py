@@ -37,7 +37,9 @@ def test_a_wrong_build_gets_verdict_cause_and_command(a100):
     check = a100.gpucombo("check", "--python", find_python("3.8"))
 
     assert check.returncode == 1
-    places = [check.stdout.index(text) for text in ("BROKEN: ", "Cause: ", "torch==1.8.1+cu111", "What this rests on")]
+    places = [
+        check.stdout.index(text) for text in ("BROKEN: ", "Cause (", "What to do", "torch==1.8.1+cu111", "--verbose")
+    ]
     assert places == sorted(places)
 
 

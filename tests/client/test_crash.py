@@ -168,7 +168,7 @@ def test_no_harmless_message_is_one(signatures):
 )
 def test_run_explains_what_diagnose_would(k80, error, speaks):
     finished = k80.gpucombo("run", "--", sys.executable, "-c", f"raise {error}")
-    assert (finished.returncode, "Cause: " in finished.stderr) == (1, speaks)
+    assert (finished.returncode, "What to do" in finished.stderr) == (1, speaks)
 
 
 def test_an_import_error_without_a_message_does_not_hide_its_reason():

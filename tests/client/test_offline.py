@@ -74,7 +74,7 @@ raise RuntimeError({CUDNN_ERROR!r})
 """
     program = k80.run(sys.executable, "-c", code)
     assert program.stdout == "470.182.03\ngpucombo_server.engine\n"
-    assert "Cause: " in program.stderr
+    assert "What to do" in program.stderr
 
 
 @pytest.mark.slow
@@ -108,4 +108,4 @@ def test_a_script_called_app_runs_once_and_gets_its_answer(k80, tmp_path):
     script.write_text(f"import gpucombo\nprint('started')\ngpucombo.install()\nraise RuntimeError({CUDNN_ERROR!r})\n")
     program = k80.run(sys.executable, script)
     assert program.stdout == "started\n"
-    assert "Cause: " in program.stderr
+    assert "What to do" in program.stderr

@@ -1,6 +1,7 @@
 """How an Answer reads, and its exit status."""
 
 import io
+from argparse import Namespace
 
 import pytest
 from hypothesis import given
@@ -16,9 +17,9 @@ RECIPES = [{"commands": COMMANDS, "needs_driver": "525.60", "installed": True}, 
 PASSED = {"probes": [{"name": name, "outcome": "pass"} for name in ("init", "matmul", "conv")]}
 
 
-def shown(answer, form="text"):
+def shown(answer, form="text", verbose=False):
     stream = io.StringIO()
-    show(Result(answer), form, stream)
+    show(Result(answer), form, stream, options=Namespace(verbose=verbose, formats=()))
     return stream.getvalue()
 
 
@@ -64,9 +65,10 @@ def test_a_recipe_shows_its_changes_and_for_a_uv_project_the_lines_that_last():
         "pyproject": "[tool.uv.sources]\nx = 1",
     }
 
-    text = shown({"reinstall": True, "recipes": [recipe]})
+    text = shown({"reinstall": True, "recipes": [recipe]}, verbose=True)
 
-    assert "Install xformers 0.0.29\n  - xformers 0.0.29, in place of 0.0.28: It is built for torch 2.6." in text
+    assert "Install xformers 0.0.29\n" in text
+    assert "  - xformers 0.0.29, in place of 0.0.28: It is built for torch 2.6." in text
     assert text.index("[tool.uv.sources]\n      x = 1") < text.index("pip install torch")
 
 
@@ -112,5 +114,31 @@ JSON = st.recursive(
 
 @given(st.fixed_dictionaries({"new_field": JSON}, optional=dict.fromkeys(Answer.model_fields, JSON)))
 def test_an_answer_of_any_shape_can_be_shown(answer):
-    assert shown(answer).startswith(("OK", "BROKEN", "CANNOT TELL", "NOTHING TO JUDGE"))
+    assert shown(answer).startswith(("OK", "BROKEN", "CANNOT TELL", "WHAT TO INSTALL"))
     assert shown(answer, "markdown").startswith("### ")
+
+
+def test_a_short_answer_is_the_first_cause_and_its_command_and_the_rest_is_behind_verbose():
+    causes = [
+        {"title": "Too new", "confidence": "likely", "steps": ["Install it.", "Then pin it."], "recipe_step": 0},
+        {"title": "An extension", "confidence": "possible", "steps": ["Compile it."]},
+        {"title": "A broken driver", "confidence": "certain", "steps": ["Reboot."]},
+    ]
+    answer = {
+        "verdict": "unknown",
+        "causes": causes,
+        "reinstall": True,
+        "recipes": RECIPES,
+        "fingerprint": {"os": "linux"},
+    }
+
+    short, whole = shown(answer), shown(answer, verbose=True)
+
+    places = [
+        short.index(text) for text in ("Install it.", "pip install torch", "Then pin it.", "Reboot.", "An extension")
+    ]
+    assert places == sorted(places)
+    for hidden in ("Compile it.", "What this rests on"):
+        assert hidden in whole
+        assert hidden not in short
+    assert "unknown" not in whole

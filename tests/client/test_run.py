@@ -184,6 +184,6 @@ raise RuntimeError({CUDNN_ERROR!r})"""
     def answers(run):
         with ThreadPoolExecutor() as pool:
             ranks = [pool.submit(k80.gpucombo, "run", "--", sys.executable, "-c", code, run, **job) for _ in range(2)]
-        return sum("Cause: " in rank.result().stderr for rank in ranks)
+        return sum("What to do" in rank.result().stderr for rank in ranks)
 
     assert [answers("first-run"), answers("second-run")] == [1, 1]

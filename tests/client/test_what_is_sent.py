@@ -44,10 +44,10 @@ def test_the_watch_sees_a_named_server(alone, mock):
 @pytest.mark.parametrize(
     ("arguments", "status", "said"),
     [
-        (["diagnose", "-"], 1, "Cause: The GPU is too new"),
+        (["diagnose", "-"], 1, "GPU is too new"),
         (["check"], 0, "OK: "),
         (["check", "--upload"], 0, "No server is named, so the report waits"),
-        (["run", "--", sys.executable, "-c", f"raise RuntimeError({CUDNN_ERROR!r})"], 1, "Cause: "),
+        (["run", "--", sys.executable, "-c", f"raise RuntimeError({CUDNN_ERROR!r})"], 1, "What to do"),
         (["lookup", "--gpu", "T4", "--package", "torch==2.6.0"], 0, "OK: "),
         (["reports"], 2, "no server is named"),
         (["forget"], 2, "no server is named"),

@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from gpucombo_server.engine.model.crowd import Crowd
 from gpucombo_server.engine.pipeline import Engine
+from gpucombo_server.engine.schemas.report import Observation
 
 HERE = Path(__file__).parent
 TABLE = tomllib.loads((HERE / "errors.toml").read_text(encoding="utf-8"))
@@ -24,7 +26,6 @@ MACHINES = [
 PLACEHOLDER = re.compile(r"[{}]|None\b(?!, the build)|\b(?:NAME|VERSION|PACKAGE)\b|<[a-zA-Z_]+>|^\[")
 # No answer may say both.
 CONTRADICTIONS = [
-    (r"(?i)do not reinstall|reinstalling [\w ]*will not help", r"first recipe's"),
     (r"Do not update the driver", r"[Uu]pdat\w+ the (?:host's )?NVIDIA driver"),
     (r"Leave the system's CUDA toolkit alone", r"Install (?:the|a) (?:CUDA [\d.]+ |CUDA )?toolkit"),
     (r"Unset HSA_OVERRIDE_GFX_VERSION", r"[Ss]et `HSA_OVERRIDE_GFX_VERSION"),
@@ -37,16 +38,18 @@ def faults(answer):
         if not cause.steps or cause.steps[0].startswith("Or "):
             yield "it has no first step"
         for step in cause.steps:
-            if "recipe" in step and not answer.recipes:
-                yield f"it points at absent recipes: {step}"
+            if "recipe" in step:
+                yield f"it speaks of recipes, a word that no user is shown: {step}"
             if PLACEHOLDER.search(step):
                 yield f"it holds a placeholder: {step}"
     if not answer.causes:
         return
     steps, setup = answer.causes[0].steps, answer.fingerprint
-    if answer.reinstall != ("first recipe's" in steps[0]):
+    if answer.reinstall != (answer.causes[0].recipe_step == 0):
         yield "the first step and `reinstall` disagree"
     said = "\n".join([answer.summary, *steps, *answer.warnings])
+    if answer.reinstall and re.search(r"(?i)do not reinstall|reinstalling [\w ]*will not help", said):
+        yield "it advises an install, and against one"
     yield from (f"it says both {pair}" for pair in CONTRADICTIONS if all(re.search(side, said) for side in pair))
     for step in steps:
         if setup.layout == "comfyui-portable" and re.search(r"`(?:pip|python) ", step) and "WSL" not in step:
@@ -102,4 +105,32 @@ def test_words_about_errors_are_no_error(diagnose, text):
 def test_an_error_alone_asks_for_one_command(diagnose):
     answer = diagnose(SIGNATURES["no-kernel-image"].example)
     assert len({missing.command for missing in answer.missing}) == 1
-    assert any("assume" in warning for warning in answer.warnings)
+    assert any("It assumes" in note for note in answer.recipes[0].notes)
+
+
+def test_a_check_never_sends_anyone_to_run_a_check(engine):
+    machine = {"gpus": [{"name": "A100"}], "driver": "550.54.15", "framework": "pytorch", "framework_version": "2.6.0"}
+    for signature in SIGNATURES.values():
+        probes = [{"name": "init", "outcome": "fail", "error": signature.example}]
+        facts = engine.read.report(Observation.model_validate({"fingerprint": machine, "probes": probes}))
+        steps = [step for cause in engine.answer(engine.analyse(facts), Crowd()).causes for step in cause.steps]
+        assert not [step for step in steps if re.search(r"^(?:Run )?`gpucombo check[` ]", step)], signature.name
+
+
+def test_no_remark_on_cuda_follows_a_lack_of_memory(diagnose):
+    machine = "RTX 3090, driver 535.104.05, torch 2.4.1+cu124"
+    assert any("minor-version" in warning for warning in diagnose(machine).warnings)
+    assert diagnose(f"{machine}\ntorch.OutOfMemoryError: CUDA out of memory.").warnings == ()
+
+
+def test_an_intel_card_gets_no_step_for_cuda(diagnose):
+    steps = diagnose("Intel Arc A770, torch 2.8.0+xpu\nRuntimeError: UR error").causes[0].steps
+    assert steps
+    assert not re.search("CUDA|cuDNN|nvidia", " ".join(steps))
+
+
+@pytest.mark.parametrize(
+    ("code", "name"), [(700, "illegal-address"), (209, "no-kernel-image"), (804, "driver-compat-mismatch")]
+)
+def test_an_error_is_known_by_its_number_alone(diagnose, code, name):
+    assert name in {cause.signature for cause in diagnose(f"CUDA error {code} at kernel.cu:81").causes}

@@ -147,7 +147,7 @@ def test_an_old_gpu_is_warned_of_the_cudnn_that_pip_would_bring(lookup):
 def test_says_where_support_ends_and_what_it_assumed(lookup):
     warnings = " ".join(lookup("Tesla V100").warnings)
     assert "PyTorch 2.14.1 is the last release" in warnings
-    assert "assume PyTorch, Linux on x86_64 and the newest Python" in warnings
+    assert "It assumes Linux on x86_64 and Python 3.14." in lookup("Tesla V100").recipes[0].notes
     assert "last release" not in " ".join(lookup("H100").warnings)
 
 

@@ -101,7 +101,7 @@ def test_copy_as_markdown(open_page):
     page.get_by_role("button", name="Copy as Markdown").click()
     markdown = clipboard(page)
     assert markdown.startswith(f"### BROKEN: {heading(page).inner_text()}")
-    assert f"```\n{page.locator('.recipe .panel:visible code').first.inner_text()}\n```" in markdown
+    assert f"   ```\n   {page.locator('.recipe .panel:visible code').first.inner_text()}\n   ```" in markdown
     assert "/answer?" in markdown
     assert "zebra" not in markdown
 

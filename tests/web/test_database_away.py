@@ -34,7 +34,7 @@ def test_a_paste_is_answered(open_page):
         ("/packages", ".index a"),
         ("/packages/xformers", ".matrix a.fails"),
         ("/errors", ".index a"),
-        ("/errors/no-kernel-image", ".sense"),
+        ("/errors/no-kernel-image", "details.other"),
     ],
 )
 def test_a_page_shows_the_catalog(open_page, path, part):

@@ -156,4 +156,4 @@ def test_one_box_searches_everything(open_page):
         page.get_by_role("searchbox").press("Enter")
         expect(page.get_by_role("searchbox")).to_have_value(words)
         page.locator(f"{found} a").first.click()
-    expect(page.locator("[name=framework_version]")).to_have_value("2.6.0")
+    expect(page.get_by_role("heading", level=1)).to_have_text("PyTorch 2.6.0")

@@ -14,16 +14,17 @@ from gpucombo_server.engine.analysis import Analysis
 from gpucombo_server.engine.catalog import Catalog, load_catalog
 from gpucombo_server.engine.diagnosis import Diagnoser
 from gpucombo_server.engine.diagnosis.facts import Facts
+from gpucombo_server.engine.diagnosis.table import Meaning
 from gpucombo_server.engine.model.crowd import Crowd
 from gpucombo_server.engine.pooling.cures import with_cures, with_ranked_recipes
 from gpucombo_server.engine.readers.reader import Reader
-from gpucombo_server.engine.render.answer import answer_of
+from gpucombo_server.engine.render.answer import answer_of, general_cause
 from gpucombo_server.engine.render.placeholders import check_placeholders
 from gpucombo_server.engine.render.proposal import Proposal, proposal_of
 from gpucombo_server.engine.rules.checks import check
 from gpucombo_server.engine.rules.combinations import combinations_of
 from gpucombo_server.engine.rules_version import rules_version
-from gpucombo_server.engine.schemas.answer import Answer
+from gpucombo_server.engine.schemas.answer import Answer, Cause
 from gpucombo_server.engine.solver.advice import advise
 from gpucombo_server.engine.solver.from_analysis import request_for
 from gpucombo_server.engine.weighing import Weighed, weigh
@@ -86,6 +87,10 @@ class Engine:
         proposal = with_ranked_recipes(analysis, self._solve(analysis, weighed), weighed.crowd)
         answer = answer_of(self.catalog, self._diagnoser, analysis, weighed, proposal)
         return with_cures(self.catalog, self.read, analysis, weighed.crowd, answer)
+
+    def in_general(self, meaning: Meaning) -> Cause:
+        """What an error's meaning says where nothing is known of the machine."""
+        return general_cause(self._diagnoser, self.read.text(""), meaning)
 
     def plan(self, analyses: Mapping[Facts, Crowd]) -> "Plan":
         """The answer for all that `read.plan` gave, each with the crowd's word on it. Its fixes are edits to files."""

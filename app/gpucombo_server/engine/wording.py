@@ -14,5 +14,5 @@ def first_few(items: Sequence[str], most: int) -> str:
     return listing([*items[:most], f"{len(items) - most} more"] if len(items) > most else items)
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
+def counted(number: int, noun: str = "installation") -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

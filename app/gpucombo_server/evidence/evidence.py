@@ -2,30 +2,29 @@
 
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
+from typing import Any
 
 from gpucombo_server.engine.model.combination import Combination
-from gpucombo_server.engine.schemas.evidence import Evidence, PackageEvidence, ProbeEvidence, ReportedFix
+from gpucombo_server.engine.schemas.evidence import Evidence, Outcomes, PackageEvidence, ProbeEvidence, ReportedFix
 from gpucombo_server.engine.schemas.report import BASIC_PROBES
-from gpucombo_server.engine.wording import listing
+from gpucombo_server.engine.wording import counted, listing
 from gpucombo_server.evidence.ballots import Release, Remedy
 from gpucombo_server.evidence.calendar import to_date
 from gpucombo_server.evidence.scopes import COMBINATIONS
 from gpucombo_server.evidence.tally import Tally
 
 _FIXES_SHOWN = 5
-_RELEASE_COUNTS = ("passed", "failed", "crashed")
+_COUNTED_AS = {"passed": "passed", "failed": "failed", "crashed": "crashed", "failures": "troubled"}
 _PROBE_OUTCOMES = ("passed", "failed", "passed_without_cudnn", "failed_without_cudnn")
 _NONVOTING = {"imported": "public bug report", "shared": "shared paste"}
 
 
-def counted(number: int, noun: str = "installation") -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def outcomes(tally: Tally) -> str:
-    """Such as "3 installations passed, 1 crashed". Empty when there is nothing to say."""
-    found = [(n, outcome) for outcome in ("passed", "failed", "crashed") if (n := tally.count(outcome))]
-    return ", ".join(f"{f'{n:,}' if index else counted(n)} {outcome}" for index, (n, outcome) in enumerate(found))
+    return Outcomes(**_outcomes(tally)).in_words()
+
+
+def _outcomes(tally: Tally) -> dict[str, Any]:
+    return {field: tally.count(name) for field, name in _COUNTED_AS.items()}
 
 
 def evidence_of(
@@ -34,15 +33,13 @@ def evidence_of(
     """`own` is the asker's combination, when `tally` is that of similar machines."""
     if not tally.counts:
         return Evidence(notes=tuple(more_notes))
-    own, count, days = own or tally, tally.family("count").get, tally.days
+    own, days = own or tally, tally.days
     probes, probe_note = _probes(tuple(tally.family("probe").items()))
     fixes, summary, apart = _fixes(tally), outcomes(tally), nonvoting_reports(tally)
     notes = [summary and f"{where}, {summary}.", probe_note, *[fix.description for fix in fixes[:2]]]
     notes += [apart and f"Counted apart, without a vote: {apart}.", *more_notes]
     return Evidence(
-        passed=count("passed", 0),
-        failed=count("failed", 0),
-        crashed=count("crashed", 0),
+        **_outcomes(tally),
         notes=tuple(filter(None, notes)),
         imported=own.count("imported"),
         shared=own.count("shared"),
@@ -70,7 +67,7 @@ def with_releases(evidence: Evidence, machine: Combination, heard: Mapping[Relea
             name=release.package,
             version=release.version,
             verdict=tally.verdict,
-            **{name: tally.count(name) for name in _RELEASE_COUNTS},
+            **_outcomes(tally),
         )
         for release, tally in heard.items()
     ]

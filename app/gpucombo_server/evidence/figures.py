@@ -30,6 +30,15 @@ class ErrorCount(Value):
     """What it was most often put down to. Null for a group of combinations."""
 
 
+class PackageErrors(Value):
+    """Those who reported an error that came from one package."""
+
+    name: str
+    installations: int
+    imported: int
+    shared: int
+
+
 class Combo(Value):
     """A combination, or a group of them. A part that is unknown, or that the group does not share, is null."""
 
@@ -61,7 +70,10 @@ class Combo(Value):
     """Its own. Where `basis` is `similar`, the verdict rests on other combinations'."""
     package_errors: dict[str, int] = {}
     """The packages that its errors came from, each with how many reported one. They do not count against it."""
+    of_package: PackageErrors | None = None
+    """In a list that is filtered by one package, the reports of errors that came from it."""
     top_error: ErrorCount | None
+    """In such a list, that package's where it has one."""
     trend: tuple[int, ...]
     """Installations that failed or crashed in each of the last 12 weeks, oldest first."""
 

@@ -7,9 +7,10 @@ from typing import NamedTuple, Self
 from gpucombo_server.engine.analysis import Analysis
 from gpucombo_server.engine.model.combination import Combination
 from gpucombo_server.engine.model.crowd import Builds, Crowd, CrowdVerdict, FixKey, PackageKey, Tried, overruled
+from gpucombo_server.engine.wording import counted
 from gpucombo_server.evidence import scopes
 from gpucombo_server.evidence.ballots import Release
-from gpucombo_server.evidence.evidence import counted, evidence_of, nonvoting_reports, outcomes, with_releases
+from gpucombo_server.evidence.evidence import evidence_of, nonvoting_reports, outcomes, with_releases
 from gpucombo_server.evidence.report_ballots import releases_of
 from gpucombo_server.evidence.tally import Tally
 

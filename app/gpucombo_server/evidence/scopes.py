@@ -41,6 +41,11 @@ def package_scope(package: str) -> str:
     return f"{PACKAGES}/{package}"
 
 
+def culprit_family(package: str) -> str:
+    """In a combination's tally: who reported an error from this package, and which errors."""
+    return f"from:{package}"
+
+
 def sightings_category(signature: str) -> str:
     """The combinations on which an error was seen."""
     return f"sightings|{signature}"
@@ -220,7 +225,11 @@ def _releases(ballot: Ballot) -> Iterator[Fact]:
     yield from (("release", f"installed:{release.pack()}") for release in ballot.history.releases)
     yield from (("release", f"{run.outcome}:{run.release.pack()}") for run in ballot.release_runs)
     yield from (("release", f"crashed:{release.pack()}") for release in ballot.history.crashed_releases)
-    yield from (("culprit", package) for package, _ in ballot.history.package_errors)
+    yield from (("release", f"failures:{release.pack()}") for release in ballot.troubled_releases)
+    for package, signature in ballot.history.package_errors:
+        yield "culprit", package
+        yield culprit_family(package), _COUNTED_AS[ballot.source]
+        yield culprit_family(package), f"{_ERROR_FAMILY[ballot.source]}:{signature}"
 
 
 def _details(ballot: Ballot) -> Iterator[Fact]:

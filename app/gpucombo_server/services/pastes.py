@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from gpucombo.probe.excerpt import excerpt_of
 from gpucombo_server.engine.diagnosis.facts import Error
 from gpucombo_server.engine.pipeline import Engine
+from gpucombo_server.engine.readers.additions import ADDED
 from gpucombo_server.engine.readers.errors import with_their_facts
 from gpucombo_server.engine.readers.paste import Paste
 from gpucombo_server.engine.readers.paste.decoding import as_text, unwrap_json
@@ -47,7 +48,12 @@ def text_of(raw: str | bytes) -> str:
     return text
 
 
-def joined(engine: Engine, texts: Sequence[str]) -> str:
+def joined(engine: Engine, earlier: str, texts: Sequence[str]) -> str:
+    """`earlier` has been answered already, and `texts` are given now."""
+    return f"\n{ADDED}\n".join(filter(None, [earlier, _side_by_side(engine, texts)]))
+
+
+def _side_by_side(engine: Engine, texts: Sequence[str]) -> str:
     """A notebook or a saved report is only recognised while it stands alone."""
     if len(texts) == 1:
         return texts[0]
@@ -66,4 +72,5 @@ def joined(engine: Engine, texts: Sequence[str]) -> str:
 
 def shortened(text: str) -> str:
     """What is read of it."""
-    return excerpt_of(unwrap_json(text))
+    parts = (part if is_report(part) else excerpt_of(unwrap_json(part)) for part in text.split(ADDED))
+    return f"\n{ADDED}\n".join(parts)

@@ -9,7 +9,7 @@ from sqlalchemy import BigInteger, ColumnElement, Connection, bindparam, func, l
 from gpucombo_server.engine.model.combination import Combination
 from gpucombo_server.engine.model.crowd import BuildKey, Builds, CrowdVerdict, FixKey, PackageKey, Tried
 from gpucombo_server.evidence.question import attempts_in
-from gpucombo_server.evidence.scopes import COMBINATIONS, ERRORS, build_key, package_key
+from gpucombo_server.evidence.scopes import COMBINATIONS, ERRORS, build_key, culprit_family, package_key
 from gpucombo_server.evidence.similarity import Match
 from gpucombo_server.evidence.tally import Tally
 from gpucombo_server.store import bulk
@@ -90,14 +90,30 @@ def page(
     failing: bool = False,
 ) -> list[Tally]:
     """Highest rank first. `after` is a (rank, scope)."""
-    rank = tallies.c[order]
-    conditions = [tallies.c.category == category, *having(connection, matches)]
+    conditions = _listed(connection, category, order, matches, failing)
     if after:
-        conditions.append(tuple_(rank, tallies.c.scope) < tuple_(literal(after[0], BigInteger), literal(after[1])))
+        place = tuple_(tallies.c[order], tallies.c.scope)
+        conditions.append(place < tuple_(literal(after[0], BigInteger), literal(after[1])))
+    return _select(connection, conditions, [tallies.c[order].desc(), tallies.c.scope.desc()], limit)
+
+
+def places(
+    connection: Connection, category: str, order: Order, limit: int, *, matches: Sequence[Match], failing: bool
+) -> list[tuple[int, str]]:
+    """The (rank, scope) of each that `page` would give."""
+    query = select(tallies.c[order], tallies.c.scope).where(*_listed(connection, category, order, matches, failing))
+    query = query.order_by(tallies.c[order].desc(), tallies.c.scope.desc()).limit(limit)
+    return [(rank, scope) for rank, scope in connection.execute(query)]
+
+
+def _listed(
+    connection: Connection, category: str, order: Order, matches: Sequence[Match], failing: bool
+) -> list[ColumnElement[bool]]:
+    conditions = [tallies.c.category == category, *having(connection, matches)]
     if failing:
         # Adding 0 keeps a list in another order off the index of failures.
-        conditions.append((rank if order == "failures" else tallies.c.failures + 0) > 0)
-    return _select(connection, conditions, [rank.desc(), tallies.c.scope.desc()], limit)
+        conditions.append((tallies.c.failures if order == "failures" else tallies.c.failures + 0) > 0)
+    return conditions
 
 
 def by_name(connection: Connection, category: str, after: str, limit: int) -> list[Tally]:
@@ -130,6 +146,8 @@ def _condition(match: Match, *, hidden: bool) -> ColumnElement[bool]:
     if match.part == "release":
         names = [*[f'"installed:{value}"' for value in match.values], *[f'"installed:{s}' for s in match.starts]]
         return or_(*[tallies.c.counts.contains(name, autoescape=True) for name in names])
+    if match.part == "culprit":
+        return tallies.c.counts.contains(f'"{culprit_family(match.values[0])}":', autoescape=True)
     column = tallies.c[match.part] + "" if hidden else tallies.c[match.part]
     if match.values == ("",):
         return column.is_(None)

@@ -12,6 +12,7 @@ from gpucombo_server.web import (
     advisories,
     asking,
     badge,
+    builds,
     crowd,
     machines,
     matrix,
@@ -31,7 +32,20 @@ def use_engine(app: FastAPI, engine: Engine) -> None:
 
 def install(app: FastAPI, services: Services) -> None:
     use_engine(app, services.engine)
-    for module in (crowd, asking, planning, pasting, sharing, machines, matrix, packages, advisories, reference, badge):
+    for module in (
+        crowd,
+        asking,
+        planning,
+        pasting,
+        sharing,
+        machines,
+        matrix,
+        packages,
+        builds,
+        advisories,
+        reference,
+        badge,
+    ):
         app.include_router(module.router, include_in_schema=False)
     app.mount("/static", StaticFiles(directory=STATIC))
     as_problem: Any = app.exception_handlers[HTTPException]

@@ -26,7 +26,8 @@ async def look_up(request: Request) -> Response:
     (asked, faults), answer, query = what_is_valid(Lookup, fields), None, None
     try:
         if fields and not faults:
-            answer, query = await services.answers.ask(asked), lookup_query(services.engine.catalog, asked)
+            answer = await services.answers.ask(asked)
+            query = lookup_query(services.engine.catalog, asked, answer.unjudged)
     except ValidationError as error:
         faults = complaints(error)
     context = {"fields": fields, "asked": asked, "answer": answer, "canonical": query, "complaints": faults}

@@ -28,16 +28,18 @@ async def draw_badge(request: Request) -> Response:
         raise InvalidError("A badge needs a combination: give it the parameters of a lookup.")
     label = _label(services_of(request).engine.catalog, answer.fingerprint)
     image = render(request, "badge.svg", label=label, verdict=answer.verdict)
-    image.headers.update({"Content-Type": "image/svg+xml", "Cache-Control": "max-age=300"})
+    # A kept copy would disagree with the page that it links to.
+    image.headers.update({"Content-Type": "image/svg+xml", "Cache-Control": "no-cache"})
     return image
 
 
 def _label(catalog: Catalog, setup: Setup) -> str:
-    """It names the packages too: a verdict that one of them decided is not the framework's."""
+    """It names the driver and the packages too: a verdict that one of them decided is not the framework's."""
     gpus = [gpu.model or f"compute {gpu.compute_capability or '?'}" for gpu in setup.gpus]
     build = Combination.each_of(setup, None)[0].label("build") if setup.framework else ""
     packages = [f"{name} {version}".strip() for name, version in public_releases(catalog, setup).items()]
-    return ", ".join(filter(None, [_some(gpus), build, _some(packages)])) or "gpucombo"
+    driver = f"driver {setup.driver}" if setup.driver else ""
+    return ", ".join(filter(None, [_some(gpus), driver, build, _some(packages)])) or "gpucombo"
 
 
 def _some(names: list[str]) -> str:

@@ -7,9 +7,9 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
 from pydantic import Field
 
+from gpucombo_server.engine.browse.errors import readings
 from gpucombo_server.engine.model.combination import Group
 from gpucombo_server.engine.pipeline import Engine
-from gpucombo_server.engine.render.reference import senses
 from gpucombo_server.engine.schemas.lookup import Lookup
 from gpucombo_server.evidence.figures import Combo
 from gpucombo_server.services.stats.filters import Filters, group_label
@@ -37,7 +37,9 @@ def home(request: Request) -> Response:
 
     def read() -> dict[str, object]:
         page = listings.combos(asked, group_by=asked.group_by, sort=asked.sort, cursor=asked.cursor, limit=ROWS)
-        return {"page": None if faults else page, "totals": listings.totals(), "overview": listings.overview()}
+        place = listings.place_in_list(asked, group_by=asked.group_by, sort=asked.sort, cursor=asked.cursor, limit=ROWS)
+        figures = {"place": place, "totals": listings.totals(), "overview": listings.overview()}
+        return {"page": None if faults else page, **figures}
 
     figures = unless_away(read) or {"page": None, "totals": None, "overview": None}
     groups = {text: group_label(text) for text in asked.group if text}
@@ -82,5 +84,7 @@ def show_error(request: Request, signature: str, cursor: str | None = None) -> R
     services = services_of(request)
     table, read = services.engine.table, partial(services.listings.error, signature, cursor)
     if not (known := table.signatures.get(signature)):
-        return render(request, "error.html", error=read(), known=None, senses=[])
-    return render(request, "error.html", error=unless_away(read), known=known, senses=senses(table, known))
+        return render(request, "error.html", error=read(), known=None, readings=[])
+    return render(
+        request, "error.html", error=unless_away(read), known=known, readings=readings(services.engine, known)
+    )

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from typing import TypeVar
+from urllib.parse import unquote
 
 from fastapi import Request
 from pydantic import BaseModel, ValidationError
@@ -30,11 +31,18 @@ _LABELS = {
 _BETWEEN_PACKAGES = re.compile(
     r"\n|,(?! ?[<>=!~0-9])| (?=[a-z])(?!(?:cu|cuda|rocm|pt|torch)[0-9]|[cx]pu\b)", re.ASCII | re.IGNORECASE
 )
-# What `pip list` and `pip freeze` print around a name and its version: headings, comments, and where it came from.
+_NO_PACKAGE = (
+    r"Package Version\b|[- ]+$|```",  # the heading, or a forum's fence
+    r"\[notice\]|WARNING:|DEPRECATION:|You should consider|Using Python \d|Note: you may need",  # pip's remarks
+    r".*\b(?:pip3?|conda|mamba) (?:list|freeze)\b",  # the command, after any prompt
+    r".*[$#%>\u276f] ?$",  # the next prompt
+)
+# What stands around a name and its version in such a list: comments, and where it came from.
 _AROUND_PACKAGES = re.compile(
-    r"^Package Version\b.*|^[- ]+$|^\[notice\].*|(?:^| )#.*| @ .*|(?<=\w) (?:/|[a-z]:\\).*|^-e \S*#egg=",
+    rf"^ ?(?:{'|'.join(_NO_PACKAGE)}).*|(?:^| )#.*| @ .*|(?<=\w) (?:/|[a-z]:\\).*|^-e \S*#egg=",
     re.MULTILINE | re.IGNORECASE,
 )
+_FROM_A_WHEEL = re.compile(r"(?<=\w) ?@ ?\S*/[\w.]+-(?P<version>[0-9][^-/\s]*)-[^/\s]*\.whl.*")
 
 
 def stated(request: Request) -> dict[str, object]:
@@ -48,12 +56,16 @@ def lookup_fields(request: Request) -> dict[str, object]:
     """One field of the form holds a whole list of packages."""
     fields = {name: value for name, value in stated(request).items() if name in Lookup.model_fields}
     for name in set(REPEATABLE) - {"gpu"}:
-        texts = [
-            _AROUND_PACKAGES.sub("", re.sub(r"[^\S\n]+", " ", text)) for text in request.query_params.getlist(name)
-        ]
+        texts = map(_only_packages, request.query_params.getlist(name))
         if items := [item.strip() for text in texts for item in _BETWEEN_PACKAGES.split(text) if item.strip()]:
             fields[name] = items
     return fields
+
+
+def _only_packages(text: str) -> str:
+    """Of what `pip list` or `pip freeze` printed. A wheel's address tells its version."""
+    text = _FROM_A_WHEEL.sub(lambda wheel: f"=={unquote(wheel['version'])}", re.sub(r"[^\S\n]+", " ", text))
+    return _AROUND_PACKAGES.sub("", text)
 
 
 def lookup_of(request: Request) -> Lookup | None:

@@ -1,12 +1,12 @@
 """Addresses that give an answer again. They hold catalog names and version numbers, and nothing is stored for them."""
 
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 from urllib.parse import urlencode
 
 from gpucombo_server.engine.catalog import Catalog
-from gpucombo_server.engine.readers.case import Case, public_gpu_name, public_releases
+from gpucombo_server.engine.readers.case import UNLISTED, Case, public_gpu_name, public_packages, public_releases
 from gpucombo_server.engine.schemas.fingerprint import Setup
 from gpucombo_server.engine.schemas.lookup import Lookup
 from gpucombo_server.services.errors import InvalidError
@@ -40,10 +40,17 @@ def case_of(query: Iterable[tuple[str, str]]) -> Case:
     return Case.model_validate(_with_lists(root))
 
 
-def lookup_query(catalog: Catalog, lookup: Lookup) -> dict[str, object]:
-    """What was asked, with each GPU under the catalog's name."""
+def lookup_query(catalog: Catalog, lookup: Lookup, unjudged: Collection[str]) -> dict[str, object]:
+    """What was asked, under the catalog's names. One word stands for all the packages that it lacks."""
     gpus = [public_gpu_name(catalog, catalog.identify(gpu)) or gpu.compute_capability for gpu in lookup.gpus()]
-    return lookup.model_dump(exclude_defaults=True) | {"gpu": gpus}
+    listed = lookup.fingerprint().packages
+    installed = [
+        f"{name}=={version}" if version else name for name, version in public_packages(catalog, listed).items()
+    ]
+    wanted = [str(requirement) for requirement in lookup.requirements() if catalog.knows(requirement.name)]
+    # Without it, the link would give a verdict where the answer says that something was not judged.
+    wanted += [UNLISTED] if not all(map(catalog.knows, unjudged)) else []
+    return lookup.model_dump(exclude_defaults=True) | {"gpu": gpus, "package": installed, "require": wanted}
 
 
 def setup_query(catalog: Catalog, setup: Setup) -> dict[str, object]:

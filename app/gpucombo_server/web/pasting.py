@@ -11,6 +11,7 @@ from starlette.datastructures import FormData, UploadFile
 from gpucombo.output.brief import brief, is_unsolved
 from gpucombo.result import Result
 from gpucombo_server.engine.analysis import Analysis
+from gpucombo_server.engine.readers.additions import ADDED
 from gpucombo_server.engine.readers.case import Case, UnknownNameError, is_recalled
 from gpucombo_server.engine.readers.report import is_report
 from gpucombo_server.engine.schemas.lookup import Lookup
@@ -42,17 +43,18 @@ class Source(NamedTuple):
 @router.post("/answer")
 async def answer_a_paste(request: Request) -> Response:
     services, form = services_of(request), await form_of(request)
-    kept = "\n".join(text for field in _FIELDS if isinstance(text := form.get(field), str)).strip()
+    kept = f"\n{ADDED}\n".join(filter(None, (t.strip() for field in _FIELDS if isinstance(t := form.get(field), str))))
     try:
         sources = await _sources(services, form)
         refusals = [f"{source.name} {source.refusal}." for source in sources if source.refusal]
         if not (texts := [source.text for source in sources if source.text]):
             empty = "The box was empty. Paste an error, a log or an environment report, or choose a file."
             raise InvalidError(" ".join(refusals) or empty)
-        paste = await services.texts.run(sum(map(len, texts)), lambda: joined(services.engine, texts))
+        earlier = texts.pop(0) if sources[0].name == _FIELDS["earlier"] and sources[0].text else ""
+        paste = await services.texts.run(sum(map(len, texts)), lambda: joined(services.engine, earlier, texts))
         analysis = await services.answers.read(paste)
         shareable = await services.sharing.preview(paste) if is_worth_sharing(analysis.combinations) else None
-        if len(kept := paste) > _LONGEST_KEPT and not is_report(paste):
+        if len(kept := paste) > _LONGEST_KEPT:
             kept = await services.texts.run(len(paste), lambda: shortened(paste))
     except ServiceError as error:
         headers = {"Retry-After": str(error.retry_after)} if error.retry_after else {}

@@ -3,6 +3,7 @@
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
+from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import PlainTextResponse
 
 from gpucombo_server.engine.browse.search import search
@@ -14,10 +15,11 @@ LONGEST_SEARCH = 500
 
 
 @router.get("/search")
-def show_search(request: Request, q: str = "") -> Response:
+async def show_search(request: Request, q: str = "") -> Response:
     services, text = services_of(request), q.strip()
-    found = services.time_limit.run(lambda: search(services.engine, text[:LONGEST_SEARCH]))
-    return render(request, "search.html", text=text, found=found, longest=LONGEST_SEARCH)
+    found = await run_in_threadpool(services.time_limit.run, lambda: search(services.engine, text[:LONGEST_SEARCH]))
+    answer = await services.answers.ask(found.lookup) if found.lookup else None
+    return render(request, "search.html", text=text, found=found, answer=answer, longest=LONGEST_SEARCH)
 
 
 @router.get("/method")

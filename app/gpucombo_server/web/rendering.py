@@ -47,7 +47,7 @@ class Renderer:
             "advisories_for": partial(advisories_for, engine.catalog),
             "zip": zip,
             "CROWD_AWAY": CROWD_AWAY,
-            "as_markdown": answer_as_markdown,
+            "as_markdown": partial(answer_as_markdown, engine.catalog),
             "shown_lines": shown_lines,
             "setup_query": partial(setup_query, engine.catalog),
             "workaround_command": partial(workaround_command, engine.catalog),

@@ -1,7 +1,7 @@
 """What templates need to put values into words and addresses."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import date
 from typing import Any, NamedTuple
 from urllib.parse import quote, urlencode
@@ -9,13 +9,13 @@ from urllib.parse import quote, urlencode
 from fastapi import Request
 from markupsafe import Markup, escape
 
+from gpucombo.output.facts import FIELDS
 from gpucombo_server.engine.model.combination import PART_NAMES, part_name
 from gpucombo_server.engine.render.advisories import known_fault
 from gpucombo_server.engine.schemas.answer import Answer, Recipe
 from gpucombo_server.engine.schemas.fingerprint import FRAMEWORK_NAMES
 from gpucombo_server.engine.schemas.verdicts import Basis, Effect, Verdict
-from gpucombo_server.engine.wording import listing
-from gpucombo_server.evidence.evidence import counted
+from gpucombo_server.engine.wording import counted, listing
 from gpucombo_server.evidence.figures import Combo
 
 
@@ -59,15 +59,6 @@ GROUPS = {
     "os": "System",
 }
 SORTS = {"failures": "Failures", "last_seen": "Last seen", "passes": "Passes"}
-_FACTS = {
-    "gpu": "the GPU",
-    "compute_capability": "the GPU's compute capability",
-    "driver": "the driver",
-    "framework_version": "the framework's version",
-    "cuda": "the build's CUDA",
-    "python": "Python's version",
-    "os": "the system",
-}
 _PLAINLY = {
     "Not Found": "No page has this address.",
     "Method Not Allowed": "This address takes a form, and cannot be opened by itself.",
@@ -115,6 +106,11 @@ def combo_query(combo: Combo) -> dict[str, str | None]:
     }
 
 
+def repair_query(combo: Combo, culprits: Sequence[str]) -> dict[str, object]:
+    """The lookup that also asks for a fitting build of the packages that failed."""
+    return {**combo_query(combo), "require": list(culprits)}
+
+
 def accelerator(cuda: str) -> str:
     """From a recipe's or a build's `cuda`, which for AMD is rocm6.4."""
     return cuda.replace("rocm", "ROCm ") if cuda.startswith("rocm") else f"CUDA {cuda}"
@@ -131,8 +127,13 @@ def has_verdict(answer: Answer) -> bool:
     return answer.verdict != "unknown" or bool(setup.framework_version or setup.cuda or setup.packages)
 
 
+def shows_verdict(answer: Answer) -> bool:
+    """Beside an error, that the combination is sound would only read as a contradiction."""
+    return answer.verdict in ("fails", "mixed") or (has_verdict(answer) and not answer.causes)
+
+
 def lacking(answer: Answer) -> str:
-    return listing([_FACTS.get(gap.field, gap.field) for gap in answer.missing])
+    return listing([FIELDS.get(gap.field, gap.field) for gap in answer.missing])
 
 
 def breakable(text: str) -> Markup:
@@ -176,7 +177,9 @@ GLOBALS: dict[str, Any] = {
     "address": address,
     "this_page_with": this_page_with,
     "combo_query": combo_query,
+    "repair_query": repair_query,
     "has_verdict": has_verdict,
+    "shows_verdict": shows_verdict,
     "lacking": lacking,
     "recipe_title": recipe_title,
 }

@@ -8,7 +8,7 @@ from argparse import Namespace
 
 from gpucombo.asking import ask, ask_about_text, diagnosis, how_to_get_an_answer
 from gpucombo.cli.inputs import read_input
-from gpucombo.cli.options import LOOKUP_FIELDS, LOOKUP_LISTS, MORE_FORMATS
+from gpucombo.cli.options import LOOKUP_FIELDS, LOOKUP_LISTS
 from gpucombo.cli.requirements import print_requirements
 from gpucombo.errors import GpucomboError, NoServerError, RefusedError, ServerAwayError
 from gpucombo.follow_up import forget_failures
@@ -157,7 +157,7 @@ def _answered(result: Result, options: Namespace, log: str = "") -> int:
 
 
 def _shown(result: Result, options: Namespace, log: str = "") -> int:
-    show(result, options.format, sys.stdout, log, offer_brief="brief" in MORE_FORMATS.get(options.command, ()))
+    show(result, options.format, sys.stdout, log, options)
     return result.status
 
 

@@ -38,7 +38,7 @@ _COMMANDS = {
     "forget": "delete one uploaded report, or all of them",
     "update": "take a server's catalog, for the answers that need no server",
 }
-MORE_FORMATS = {
+_MORE_FORMATS = {
     "lookup": ("requirements",),
     "machines": ("csv",),
     "check": ("brief", "prometheus"),
@@ -81,8 +81,12 @@ def parse(arguments: list[str]) -> argparse.Namespace:
         spellings = dict.fromkeys((f"--{field.replace('_', '-')}", f"--{field}"))
         commands["lookup"].add_argument(*spellings, help=meaning)
     _add_plan_options(commands["plan"])
+    for name in ("check", "run", "diagnose", "lookup", "upload"):
+        commands[name].add_argument(
+            "-v", "--verbose", action="store_true", help="also the other causes' steps, and what the answer rests on"
+        )
     for name, command in commands.items():
-        _add_common_options(command, MORE_FORMATS.get(name, ()))
+        _add_common_options(command, _MORE_FORMATS.get(name, ()))
 
     options = parser.parse_args(_command_first(arguments))
     options.arguments = arguments
@@ -149,7 +153,9 @@ def _add_plan_options(parser: argparse.ArgumentParser) -> None:
 
 def _add_common_options(parser: argparse.ArgumentParser, more_formats: tuple[str, ...]) -> None:
     parser.add_argument("--server", metavar="URL", help="default: GPUCOMBO_SERVER. With neither, nothing is sent")
-    parser.add_argument("--format", choices=("text", "json", "markdown", *more_formats), default="text")
+    formats = ("text", "json", "markdown", *more_formats)
+    parser.add_argument("--format", choices=formats, default="text")
+    parser.set_defaults(formats=formats)
     consent = parser.add_mutually_exclusive_group()
     consent.add_argument("--upload", action="store_const", const=True, help="store the report without asking")
     consent.add_argument("--no-upload", action="store_const", const=False, dest="upload", help="store nothing")

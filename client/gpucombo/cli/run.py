@@ -32,8 +32,6 @@ def _explain(output: list[bytes], options: Namespace, started: float) -> None:
 
         python = named_python(options.python) if options.python else python_of_job(options.job, crash.excerpt)
         settings = Settings.resolve(options.server, options.upload, options.label)
-        result = explain_crash(
-            crash, settings, python, started, options.framework, options.timeout, options.format, offer_brief=True
-        )
+        result = explain_crash(crash, settings, python, started, options.framework, options.timeout, options)
         if result:
             offer_a_repair(result, options)

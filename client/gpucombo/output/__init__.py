@@ -6,8 +6,9 @@ import json
 import os
 import shutil
 import sys
+from argparse import Namespace
 from dataclasses import replace
-from typing import Any, TextIO
+from typing import Any, Iterator, TextIO
 
 from gpucombo.output.blocks import Block, Heading, Prose, Table, as_markdown, as_text
 from gpucombo.output.brief import brief, is_unsolved
@@ -20,14 +21,12 @@ from gpucombo.output.prometheus import as_prometheus
 from gpucombo.probe.machine import personal_names
 from gpucombo.result import Result, records
 
-_OFFER: list[Block] = [
-    Heading("To ask someone else"),
-    Prose("With `--format brief`, this command prints a scrubbed brief to paste into a chat or an issue."),
-]
+_VERBOSE = "`--verbose` gives the whole answer, and what it rests on."
+_BRIEF = "`--format brief` prints what is known, scrubbed, to paste into a chat or an issue."
 
 
-def show(result: Result, form: str, stream: TextIO, log: str = "", offer_brief: bool = False) -> None:
-    """`log` is the text that was diagnosed. `offer_brief` is for the commands that have that format."""
+def show(result: Result, form: str, stream: TextIO, log: str = "", options: Namespace | None = None) -> None:
+    """`log` is the text that was diagnosed. `options` are those of the command, where one was typed."""
     if form == "brief":
         _print(brief(result, log, personal_names()), stream)
         return
@@ -41,9 +40,17 @@ def show(result: Result, form: str, stream: TextIO, log: str = "", offer_brief: 
     elif form == "markdown":
         text = as_markdown(lay_out(result, in_full=True))
     else:
-        offer = _OFFER if offer_brief and is_unsolved(result) else []
-        text = _for_a_terminal([*lay_out(result, in_full=False), *offer], stream)
+        blocks = lay_out(result, in_full=bool(options and options.verbose))
+        more = [Prose(sentence) for sentence in _more(result, options)] if options else []
+        text = _for_a_terminal([*blocks, Heading("More"), *more] if more else blocks, stream)
     _print(text, stream)
+
+
+def _more(result: Result, options: Namespace) -> Iterator[str]:
+    if not options.verbose and (result.answer or {}).get("causes"):
+        yield _VERBOSE
+    if "brief" in options.formats and is_unsolved(result):
+        yield _BRIEF
 
 
 def show_plan(plan: dict[str, Any], form: str, stream: TextIO, *, table_alone: bool) -> None:

@@ -18,10 +18,12 @@ class Prose(NamedTuple):
 
     text: str
     marker: str = ""
+    is_nested: bool = False
 
 
 class Code(NamedTuple):
     text: str
+    is_nested: bool = False
 
 
 class Table(NamedTuple):
@@ -34,6 +36,10 @@ _COLOURS = {None: "1", 0: "1;32", 1: "1;31", 3: "1;33"}
 _COMMAND = re.compile(r"(`[^`]+`)")
 
 
+def beneath_a_step(block: Block) -> Block:
+    return block._replace(is_nested=True) if isinstance(block, (Prose, Code)) else block
+
+
 def as_text(blocks: Sequence[Block], width: int, colour: bool) -> str:
     lines: list[str] = []
     for block in blocks:
@@ -41,9 +47,11 @@ def as_text(blocks: Sequence[Block], width: int, colour: bool) -> str:
             title = _wrap(block.text, "", width)
             lines += "", f"\x1b[{_COLOURS[block.status]}m{title}\x1b[0m" if colour else title
         elif isinstance(block, Prose):
-            lines.append(_wrap(block.text, f"  {block.marker} " if block.marker else "  ", width))
+            margin = "     " if block.is_nested else "  "
+            lines.append(_wrap(block.text, f"{margin}{block.marker} " if block.marker else margin, width))
         elif isinstance(block, Code):
-            lines.append(textwrap.indent(block.text, "      "))  # Never wrapped: it is there to be copied.
+            # Never wrapped: it is there to be copied.
+            lines.append(textwrap.indent(block.text, " " * (9 if block.is_nested else 6)))
         else:
             column = max(len(label) for label, _ in block.rows) + 2
             lines += (_wrap(value, "  " + label.ljust(column), width) for label, value in block.rows)
@@ -76,6 +84,8 @@ def as_markdown(blocks: Sequence[Block]) -> str:
         else:
             cells = [[_escaped(cell).replace("|", r"\|") for cell in row] for row in block.rows]
             parts.append("\n".join(["| | |", "| --- | --- |", *(f"| {label} | {value} |" for label, value in cells)]))
+        if isinstance(block, (Prose, Code)) and block.is_nested:
+            parts[-1] = textwrap.indent(parts[-1], "   ")
     return "\n\n".join(parts)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, Iterator, Sequence
 
 from gpucombo.output.blocks import Block, Code, Heading, Prose, Table, as_markdown
-from gpucombo.output.facts import machine_rows, probe_errors, probe_rows, troubled_gpus
+from gpucombo.output.facts import FIELDS, machine_rows, probe_errors, probe_rows, troubled_gpus
 from gpucombo.probe.error_lines import error_lines
 from gpucombo.probe.scrub import scrub
 from gpucombo.result import CANNOT_TELL, Result, probes_passed, record, records, words
@@ -83,4 +83,4 @@ def _still_open(result: Result) -> Iterator[str]:
     if result.untested:
         yield f"Not judged: {', '.join(result.untested)}."
     for item in records(answer.get("missing")):
-        yield f"Not known: {item.get('field')}. `{item.get('command')}` prints it."
+        yield f"Not known: {FIELDS.get(str(item.get('field')), item.get('field'))}. `{item.get('command')}` prints it."

@@ -9,6 +9,16 @@ from gpucombo.probe.framework import FAILURES, MEMORY_UNKNOWN
 from gpucombo.result import probes_failed, probes_passed, record, records, words
 
 _FRAMEWORKS = {"pytorch": "PyTorch", "tensorflow": "TensorFlow", "jax": "JAX"}
+FIELDS = {
+    "gpu": "the GPU",
+    "compute_capability": "the GPU's compute capability",
+    "driver": "the driver",
+    "framework_version": "the framework's version",
+    "cuda": "the build's CUDA",
+    "python": "Python's version",
+    "os": "the system",
+}
+"""What an answer may lack, in words."""
 _OUTCOMES = {"pass": "passed", "fail": "FAILED", "wrong_result": "WRONG RESULT", "timeout": "TIMED OUT"}
 _PLACES = {"wsl": "WSL", "jetson": "Jetson", "container": "container", "slurm": "Slurm", "gpus_hidden": "GPUs hidden"}
 

@@ -52,9 +52,14 @@ def places_of(phrase: str, flat: str) -> Iterator[Span]:
     start = flat.find(phrase)
     while start >= 0:
         end = start + len(phrase)
-        if not (_is_inside_a_word(flat, start) or _is_inside_a_word(flat, end)):
+        if not (_is_inside_a_word(flat, start) or _is_inside_a_word(flat, end) or cuts_a_number(phrase, flat, end)):
             yield start, end
         start = flat.find(phrase, end)
+
+
+def cuts_a_number(phrase: str, flat: str, end: int) -> bool:
+    """Error 2 is not error 209."""
+    return flat[end : end + 1].isdigit() and phrase.rpartition(" ")[2].lstrip("-").isdigit()
 
 
 def _is_inside_a_word(flat: str, place: int) -> bool:

@@ -47,6 +47,7 @@ class Notes(Entry):
     layouts: dict[str, Layout] = {}
     ptx_versions: dict[MajorMinor, MajorMinor] = {}
     without_gpu_code: tuple[Name, ...] = ()
+    commonplace: frozenset[Name] = frozenset()
     instead_of_rocm: str | None = None
     extensions: dict[str, str] = {}
     """An operator's compiled extensions, each with its import name: short for a file in packages/."""
@@ -56,5 +57,7 @@ class Notes(Entry):
         merged = {}
         for name in other.model_fields_set:
             old, new = getattr(self, name), getattr(other, name)
-            merged[name] = old | new if isinstance(new, dict) else old + new if isinstance(new, tuple) else new
+            merged[name] = (
+                old | new if isinstance(new, dict | frozenset) else old + new if isinstance(new, tuple) else new
+            )
         return self.model_copy(update=merged | {"date": max(self.date, other.date)})

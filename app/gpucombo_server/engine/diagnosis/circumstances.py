@@ -147,18 +147,22 @@ CIRCUMSTANCES: dict[str, Circumstance] = {
     "hosted": Circumstance("it runs in a hosted notebook", lambda s: s.setup.notebook not in (None, "jupyter")),
     "conda": Circumstance("conda installed the framework", lambda s: s.setup.installer == "conda"),
     "gpus-hidden": Circumstance("CUDA_VISIBLE_DEVICES hides every GPU", lambda s: s.setup.gpus_hidden),
-    "gpu-seen": Circumstance("a GPU is named", lambda s: s.setup.gpus),
-    "driver-seen": Circumstance("a driver version is known", lambda s: s.setup.driver),
+    "gpu-seen": Circumstance("the machine has a GPU", lambda s: s.setup.gpus),
+    "driver-seen": Circumstance("nvidia-smi shows a driver", lambda s: s.setup.driver),
     "driver-suffices": Circumstance("the driver runs the build's CUDA in full", _driver_suffices),
     "last-driver": Circumstance("the driver is of the last branch for the GPU", _last_driver),
     "no-nvidia-smi": Circumstance("nvidia-smi is not installed", lambda s: s.setup.nvidia_smi == "absent"),
-    "no-libcuda": Circumstance("the machine was examined, and no CUDA driver answered", _no_libcuda),
+    "no-libcuda": Circumstance("no CUDA driver answers", _no_libcuda),
     "cuda-available": Circumstance("the framework finds a GPU", lambda s: s.setup.cuda_available),
     "cuda-build": Circumstance("the build is known to have CUDA", _cuda_build),
     "cuda-known": Circumstance("the build's CUDA is known or inferred", lambda s: s.setup.cuda),
-    "gpu-old": Circumstance("a GPU is older than Turing", lambda s: _has_a_gpu_before(s, (7, 5))),
-    "before-ampere": Circumstance("a GPU is older than Ampere", lambda s: _has_a_gpu_before(s, (8, 0))),
-    "gpu-new": Circumstance("a GPU is Ampere or newer", lambda s: _has_a_gpu_from(s, (8, 0))),
+    "gpu-old": Circumstance(
+        "the GPU is older than the RTX 20 series and the T4", lambda s: _has_a_gpu_before(s, (7, 5))
+    ),
+    "before-ampere": Circumstance(
+        "the GPU is older than the RTX 30 series and the A100", lambda s: _has_a_gpu_before(s, (8, 0))
+    ),
+    "gpu-new": Circumstance("the GPU is an RTX 30, an A100 or newer", lambda s: _has_a_gpu_from(s, (8, 0))),
     "kernels-fit": Circumstance("the build has kernels for the GPU", _kernels_fit),
     "bundled": Circumstance("the build brings its own CUDA libraries", _bundled),
     "system-library": Circumstance("a CUDA library was loaded from outside the environment", _system_library),
@@ -174,7 +178,8 @@ CIRCUMSTANCES: dict[str, Circumstance] = {
         "the error comes from a companion of the framework, such as torchvision", _from_a_companion
     ),
     "runtime": Circumstance(
-        "the error comes from a package that uses CUDA by itself", lambda s: _comes_from(s, "runtime")
+        "the error comes from a package that needs no framework, such as ONNX Runtime or CuPy",
+        lambda s: _comes_from(s, "runtime"),
     ),
     "version-seen": Circumstance("the framework's version is known", lambda s: s.setup.framework_version),
     "absent-and-listed": Circumstance(
@@ -186,6 +191,7 @@ CIRCUMSTANCES: dict[str, Circumstance] = {
     "new-library": Circumstance("the missing library is of a later CUDA than most machines have", _new_library),
     "own-library": Circumstance("the missing library is of the framework's own CUDA", _own_library),
     "mixed-libraries": Circumstance("a library that was loaded is not the build's own", _mixed_libraries),
+    "probed": Circumstance("gpucombo has tested the installation", lambda s: s.probes),
     "only-probes": Circumstance("the only errors are those of the framework's probes", _only_probes),
     "amd": Circumstance("the GPU is AMD's", lambda s: s.machine.amd),
     "xpu": Circumstance(
@@ -195,14 +201,14 @@ CIRCUMSTANCES: dict[str, Circumstance] = {
     "jetson": Circumstance("it is a Jetson that needs NVIDIA's own builds", lambda s: s.machine.jetson),
     "jetpack-known": Circumstance("the JetPack is known or inferred", lambda s: s.setup.jetpack),
     "amd-old": Circumstance(
-        "the GPU is an AMD one from before RDNA 2 and CDNA",
+        "the GPU is an AMD one older than the RX 6000 or the MI100",
         lambda s: s.machine.amd and any(map(_AMD_OLD.fullmatch, s.machine.capabilities)),
     ),
     "has-override": Circumstance(
-        "the AMD GPU is known to run a related one's kernels",
+        "the GPU is an AMD one that can run a related one's kernels",
         lambda s: s.machine.amd and any(map(s.catalog.gfx_override, s.machine.capabilities)),
     ),
-    "gpu-newest": Circumstance("a GPU is Blackwell or newer", lambda s: _has_a_gpu_from(s, (10, 0))),
+    "gpu-newest": Circumstance("the GPU is an RTX 50, a B200 or newer", lambda s: _has_a_gpu_from(s, (10, 0))),
     "build-new": Circumstance(
         "the build's CUDA is recent enough for Blackwell", lambda s: parts(s.setup.cuda or "") >= (12, 8)
     ),
@@ -212,9 +218,7 @@ CIRCUMSTANCES: dict[str, Circumstance] = {
         "the system's glibc is older than current wheels need",
         lambda s: s.setup.glibc and parts(s.setup.glibc) < _GLIBC_OF_WHEELS,
     ),
-    "known-package": Circumstance(
-        "the error names a package of the catalog", lambda s: named_package(s.catalog, s.hits)
-    ),
+    "known-package": Circumstance("the error names a GPU package", lambda s: named_package(s.catalog, s.hits)),
     "names-a-package": Circumstance(
         "the error names a package", lambda s: any("package" in hit.groups for hit in s.hits)
     ),

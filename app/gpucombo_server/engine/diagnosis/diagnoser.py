@@ -17,6 +17,7 @@ from gpucombo_server.engine.schemas.report import Probe
 from gpucombo_server.engine.schemas.verdicts import CauseCode
 
 MOST_CAUSES = 4
+_OPPOSITES = {"gpu_too_old": "gpu_too_new", "gpu_too_new": "gpu_too_old"}
 _NEVER_A_PROBES = frozenset({"user_code", "extension_arch"})
 
 
@@ -75,7 +76,8 @@ class Diagnoser:
         first = ranked[0]
         known = first.rank <= Rank.catalog
         kept = [s for s in ranked if not known or s.rank <= Rank.catalog or s.rank in (Rank.earlier, Rank.aside)]
-        return tuple([s for s in kept if s is first or s.code != "unexplained"][:MOST_CAUSES])
+        needless = {"unexplained", _OPPOSITES.get(first.code) if first.confidence != "possible" else None}
+        return tuple([s for s in kept if s is first or s.code not in needless or s.finding][:MOST_CAUSES])
 
     def _root(self, situation: Situation, hits: Sequence[Hit], probe: Probe | None) -> tuple[Hit, Suspect] | None:
         """The error to file a failure under, and its likeliest cause."""

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
+from gpucombo.probe.matching import cuts_a_number
 from gpucombo.probe.private_words import without_private_words
 from gpucombo_server.engine.diagnosis.table import Signature
 from gpucombo_server.engine.readers.paste.paste import Paste, blanked
@@ -59,12 +60,12 @@ class Matcher:
             ):
                 break
             # Of a fault that can pass, the last one tells whether it did.
-            if signature.name in tried or (start := (flat.rfind if signature.transient else flat.find)(phrase)) < 0:
+            if signature.name in tried or (start := _place_of(phrase, flat, last=signature.transient)) < 0:
                 continue
             tried.add(signature.name)
             if not signature.pattern:
                 hits.append(Hit(signature, paste.lines_at(start, start + len(phrase)), start=start))
-                ends[signature.name] = flat.rfind(phrase)
+                ends[signature.name] = _place_of(phrase, flat, last=True)
             elif match := signature.regex.search(flat, max(ends.values(), default=0) * signature.catch_all):
                 if not signature.catch_all or all(hit.line != _hit(signature, paste, match).line for hit in hits):
                     hits.append(_hit(signature, paste, match))
@@ -72,6 +73,13 @@ class Matcher:
                 if signature.harmless:
                     flat = blanked(flat, (found.span() for found in signature.regex.finditer(flat)))
         return _with_survivors(paste, hits, ends)
+
+
+def _place_of(phrase: str, flat: str, *, last: bool) -> int:
+    start = flat.rfind(phrase) if last else flat.find(phrase)
+    while start >= 0 and cuts_a_number(phrase, flat, start + len(phrase)):
+        start = flat.rfind(phrase, 0, start) if last else flat.find(phrase, start + 1)
+    return start
 
 
 def _may_be_survived(hit: Hit, paste: Paste, end: int) -> bool:

@@ -14,6 +14,7 @@ from gpucombo_server.engine.model.finding import Finding
 from gpucombo_server.engine.model.machine import Machine
 from gpucombo_server.engine.rules.advisories import matches
 from gpucombo_server.engine.schemas.fingerprint import Setup
+from gpucombo_server.engine.schemas.report import Probe
 from gpucombo_server.engine.versions import parts
 
 
@@ -33,7 +34,8 @@ class Situation:
         self.hits: Sequence[Hit] = hits
         self.culprit: Package | None = pointers.culprit
         self.environment, self.framework = facts.environment, facts.environment.framework
-        self.probes, self.pointers = facts.probes, pointers
+        self.probes: Sequence[Probe] = facts.probes
+        self.pointers = pointers
         crashes = [error for error in facts.errors if error.is_failure and not error.probe]
         self.crashed = bool(crashes)
         self.of_the_crash = {hit.signature.name for error in crashes for hit in error.hits}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, StringConstraints, ValidationInfo, model_validator
+from pydantic import BeforeValidator, StringConstraints, ValidationInfo, field_validator, model_validator
 
 from gpucombo_server.engine.catalog.advisories import Phrase, Switches
 from gpucombo_server.engine.catalog.packages import RequirementText
@@ -16,6 +16,7 @@ from gpucombo_server.engine.schemas.verdicts import CauseCode, Confidence
 _SETTING = re.compile(
     r"\b[A-Z][A-Z0-9_]{3,}=[\w.:^,-]*\w|--(?:disable|no|enforce)-[a-z-]+|torch\.backends\.[\w.]+(?: = |\()False\)?"
 )
+_WITH_A_CODE = ("cuda error {}", "cuda error: {}", "cuda error code {}", "cuda failure {}", "cuda runtime error ({})")
 _UNDOES = re.compile(r"(?i)\b(?:remove|drop|without|unset|install)\b")
 
 
@@ -80,6 +81,8 @@ class Signature(Entry):
     """A line that it must match. The reference page shows it."""
     source: str
     """The file, thread or manual that was read for its message or its fix, or "recalled"."""
+    cuda_codes: tuple[int, ...] = ()
+    """Its values of cudaError_t, as in CUDA 12.8's driver_types.h. Many programs print only that number."""
     phrases: tuple[str, ...]
     """Lower case and whole words. Any one of them makes a match."""
     pattern: str | None = None
@@ -105,6 +108,11 @@ class Signature(Entry):
     def regex(self) -> re.Pattern[str]:
         """Compiled when a phrase first matches: all of them together take a tenth of a command's start."""
         return re.compile(self.pattern or "")
+
+    @field_validator("phrases")
+    @classmethod
+    def _with_the_codes(cls, phrases: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
+        return *phrases, *(form.format(code) for code in info.data.get("cuda_codes", ()) for form in _WITH_A_CODE)
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -138,8 +146,8 @@ class CauseKind(Entry):
     acquits_packages: bool = False
     """No change of packages can cure it."""
     steps: Steps
-    otherwise: str = "Run `gpucombo check`: it reads this installation, and gives the exact fix."
-    """The step for when too little is known for any other."""
+    otherwise: str | None = None
+    """The step for when too little is known for any other. Without one, that is to run `gpucombo check`."""
 
 
 class CauseFile(Entry):

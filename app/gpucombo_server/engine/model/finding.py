@@ -18,7 +18,7 @@ RULES = {
     "cudnn-lacks-gpu": "the build's cuDNN has dropped the GPU",
     "cuda-predates-gpu": "the build's CUDA predates the GPU",
     "driver-below-cuda": "the driver is too old for the build's CUDA",
-    "driver-below-full-cuda": "the driver runs the build only through minor-version compatibility",
+    "driver-below-full-cuda": "the CUDA in nvidia-smi's header is lower than the build's",
     "driver-predates-gpu": "the driver predates the GPU",
     "driver-dropped-gpu": "the driver has dropped the GPU",
     "memory-errors": "the GPU has logged memory errors",

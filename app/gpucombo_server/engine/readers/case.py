@@ -31,7 +31,7 @@ Requirements = Annotated[
     Field(max_length=MOST_REQUIREMENTS),
 ]
 
-_UNLISTED = "unlisted"
+UNLISTED = "unlisted"
 _MAKERS = frozenset({"nvidia", "amd", "radeon", "instinct", "apple", "intel", "mobile", "notebook"})
 _WORD = re.compile(r"[^\W_]+")
 _MODEL_NUMBER = re.compile(r"(?:rtx|gtx|gfx|sxm|hbm|[a-z]{0,2})[0-9]{1,4}(?:super|xtx|[a-z]{0,2})")
@@ -189,9 +189,9 @@ def public_gpu_name(catalog: Catalog, gpu: IdentifiedGpu) -> str | None:
     names = [model.name for model in catalog.gpus] + [model.name for model in catalog.amd_gpus]
     known = _MAKERS.union(_WORD.findall(" ".join([*names, *catalog.notes.gpu_aliases]).lower()))
     words = [
-        w if w.lower() in known or _MODEL_NUMBER.fullmatch(w.lower()) else _UNLISTED for w in _WORD.findall(gpu.name)
+        w if w.lower() in known or _MODEL_NUMBER.fullmatch(w.lower()) else UNLISTED for w in _WORD.findall(gpu.name)
     ]
-    return " ".join([word for word, _ in groupby(words)][:10]) or _UNLISTED
+    return " ".join([word for word, _ in groupby(words)][:10]) or UNLISTED
 
 
 def public_packages(catalog: Catalog, packages: Mapping[str, str]) -> dict[str, str]:
@@ -249,7 +249,7 @@ def _public_gpu(catalog: Catalog, gpu: IdentifiedGpu) -> Gpu:
 
 
 def _public_probe(catalog: Catalog, probe: Probe) -> Probe:
-    package = probe.package and (probe.package if _is_known(catalog, probe.package) else _UNLISTED)
+    package = probe.package and (probe.package if _is_known(catalog, probe.package) else UNLISTED)
     return probe.model_copy(update={"error": None, "seconds": None, "package": package})
 
 

@@ -35,6 +35,7 @@ _FLEET_HEADER = re.compile(
 _OWN_LINES = {
     "dockerfile": re.compile(
         r"(ADD|ARG|CMD|COPY|ENTRYPOINT|ENV|EXPOSE|FROM|HEALTHCHECK|LABEL|RUN|SHELL|USER|VOLUME|WORKDIR) "
+        r"|(add|arg|cmd|copy|entrypoint|env|expose|from|label|run|user|workdir) "
     ),
     "conda": re.compile(r"(name|channels|dependencies|prefix|variables):|\s*- |\s+\S"),
 }

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial, reduce
 from typing import TYPE_CHECKING
 
 from gpucombo_server.engine.catalog import Catalog
@@ -10,10 +11,13 @@ from gpucombo_server.engine.diagnosis.facts import Error, Facts
 from gpucombo_server.engine.model.environment import Environment
 from gpucombo_server.engine.model.machine import Machine
 from gpucombo_server.engine.readers import lookup as lookups
+from gpucombo_server.engine.readers.additions import Told, followed_by, in_order_of_time
 from gpucombo_server.engine.readers.case import Case, with_quotes
 from gpucombo_server.engine.readers.errors import ErrorReader, with_their_facts
 from gpucombo_server.engine.readers.paste import Paste, PasteReader
+from gpucombo_server.engine.readers.paste.claims import Trust
 from gpucombo_server.engine.readers.paste.decoding import as_text
+from gpucombo_server.engine.readers.paste.reader import Reading
 from gpucombo_server.engine.readers.project_in_paste import PastedFile, project_file_in
 from gpucombo_server.engine.readers.report import saved_report
 from gpucombo_server.engine.resolve.completion import as_the_plain_wheel, complete, with_typed_cuda
@@ -39,15 +43,22 @@ class Reader:
 
     def observation(self, raw: str | bytes) -> Observation:
         """The facts of a paste, with only those of its lines that tell of a known error."""
-        if report := self._saved(text := as_text(raw)):
-            return report
-        paste = Paste.of(text)
-        lines = dict.fromkeys(hit.line for hit in self._diagnoser.hits(paste) if not hit.signature.harmless)
-        return Observation(fingerprint=self._pastes.read(paste).fingerprint, error="\n".join(lines) or None)
+        parts = in_order_of_time(text := as_text(raw))
+        return (not parts[1:] and self._saved(text)) or _observed(self._latest(parts))
 
     def paste(self, raw: str | bytes) -> list[Facts]:
         """Several when it holds a project file and a list of unlike nodes. Raises DamagedReportError."""
-        if report := self._saved(text := as_text(raw)):
+        parts = in_order_of_time(text := as_text(raw))
+        if parts[1:]:
+            files = [project_file_in(self._catalog, part) for part in parts]
+            if not (last := next(filter(None, reversed(files)), None)):
+                return [self._of_additions(parts)]
+            # A file that is given again replaces the earlier one.
+            is_replaced = (file and file is not last and file.name == last.name for file in files)
+            text = "\n".join(
+                file.around if file and old else part for part, file, old in zip(parts, files, is_replaced, strict=True)
+            )
+        if report := self._saved(text):
             return [self.report(report)]
         if not (file := project_file_in(self._catalog, text)):
             return [self.text(text)]
@@ -99,8 +110,30 @@ class Reader:
 
     def text(self, text: str) -> Facts:
         """Takes it for a log or for prose, whatever it holds."""
-        catalog, paste = self._catalog, Paste.of(text)
-        reading, hits = self._pastes.read(paste), self._diagnoser.hits(paste)
+        paste = Paste.of(text)
+        return self._of_reading(self._pastes.read(paste), paste)
+
+    def _of_additions(self, parts: Sequence[str]) -> Facts:
+        told = self._latest(parts)
+        if told.is_exact:
+            return replace(self.report(_observed(told)), warnings=told.warnings)
+        return self._of_reading(Reading(told.fingerprint, told.warnings), Paste.of(told.text))
+
+    def _latest(self, parts: Sequence[str]) -> Told:
+        # What an addition says of another machine, or of an attempt, must not replace a fact.
+        told = [self._told(part, Trust.typed if place else Trust.aside) for place, part in enumerate(parts)]
+        return reduce(partial(followed_by, is_one_gpu=self._pastes.may_be_one_gpu), told)
+
+    def _told(self, text: str, least: Trust) -> Told:
+        if report := self._saved(text):
+            hits = self._diagnoser.hits(Paste.of(report.error or ""))
+            return Told(report.fingerprint, report.error or "", hits, report.probes, is_exact=True)
+        paste = Paste.of(text)
+        reading = self._pastes.read(paste, least=least)
+        return Told(reading.fingerprint, paste.text, self._diagnoser.hits(paste), warnings=reading.warnings)
+
+    def _of_reading(self, reading: Reading, paste: Paste) -> Facts:
+        catalog, hits = self._catalog, self._diagnoser.hits(paste)
         crashed = any(not hit.signature.harmless for hit in hits)
         # A version that someone typed says nothing of how it was installed.
         setup = complete(catalog, reading.fingerprint, assume_default_build=reading.fingerprint.installer == "pip")
@@ -142,6 +175,11 @@ class Reader:
         return Facts(
             setup=setup, machine=machine, environment=environment, errors=tuple(errors), probes=probes, pasted=pasted
         )
+
+
+def _observed(told: Told) -> Observation:
+    lines = dict.fromkeys(hit.line for hit in told.hits if not hit.signature.harmless)
+    return Observation(fingerprint=told.fingerprint, probes=told.probes, error="\n".join(lines) or None)
 
 
 def _cannot_run(catalog: Catalog, machine: Machine, environment: Environment) -> bool:

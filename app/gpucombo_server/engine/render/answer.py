@@ -9,6 +9,9 @@ from gpucombo.repair.tools import Tools
 from gpucombo_server.engine.analysis import Analysis
 from gpucombo_server.engine.catalog import Catalog, Package
 from gpucombo_server.engine.diagnosis import Diagnoser
+from gpucombo_server.engine.diagnosis.facts import Facts
+from gpucombo_server.engine.diagnosis.table import Meaning, Table
+from gpucombo_server.engine.model.crowd import Crowd
 from gpucombo_server.engine.render import gaps
 from gpucombo_server.engine.render.advisories import MOST_SHOWN, known_fault, warnings_of
 from gpucombo_server.engine.render.causes import CauseWriter
@@ -50,10 +53,19 @@ def answer_of(
         advisories=tuple([known_fault(finding.advisory) for finding in analysis.findings if finding.advisory]),
         unjudged=analysis.unjudged,
         missing=gaps.missing(analysis),
-        warnings=_warnings(analysis, weighed, proposal, sentence, causes) + age_warning(catalog.date),
+        warnings=(
+            *_warnings(diagnoser.table, analysis, weighed, proposal, sentence, causes),
+            *age_warning(catalog.date),
+        ),
         templates={text: template for template, text in filled.items() if text != template},
         catalog_date=catalog.date,
     )
+
+
+def general_cause(diagnoser: Diagnoser, nothing: Facts, meaning: Meaning) -> Cause:
+    writer = CauseWriter(diagnoser.table, diagnoser.situation(nothing, ()), Remedy("pip", lambda _: None), Crowd())
+    cause = writer.in_general(meaning)
+    return cause.model_copy(update={"steps": tuple(map(Tools().fill, cause.steps))})
 
 
 def _filled(holder: Told, field: str, filled: dict[str, str]) -> Told:
@@ -87,9 +99,10 @@ def _with_the_edits(causes: tuple[Cause, ...], proposal: Proposal) -> tuple[Caus
         return causes
     first, *others = causes
     if proposal.advised:
-        return first.model_copy(update={"steps": proposal.steps_in_file + first.steps}), *others
+        moved = None if first.recipe_step is None else first.recipe_step + len(proposal.steps_in_file)
+        return first.model_copy(update={"steps": proposal.steps_in_file + first.steps, "recipe_step": moved}), *others
     # No command can stand in for the change to the file, as when an image does not start.
-    return (first.model_copy(update={"steps": proposal.steps_in_file}),)
+    return (first.model_copy(update={"steps": proposal.steps_in_file, "recipe_step": None}),)
 
 
 def _rebuild(
@@ -113,21 +126,23 @@ def _rebuild(
 
 
 def _warnings(
-    analysis: Analysis, weighed: Weighed, proposal: Proposal, sentence: str, causes: Sequence[Cause]
+    table: Table, analysis: Analysis, weighed: Weighed, proposal: Proposal, sentence: str, causes: Sequence[Cause]
 ) -> tuple[str, ...]:
     """Each once, and none that has been said."""
     said = " ".join([sentence, *[text for cause in causes for text in (cause.explanation, *cause.steps)]])
-    sure = [finding for finding in analysis.findings if not (finding.assumed and finding.weight == "caveat")]
+    # After an error that no package can have caused, such as lack of memory, remarks on the builds only distract.
+    is_elsewhere = bool(causes) and table.causes[causes[0].code].acquits_packages and weighed.verdict != "fails"
+    findings = [f for f in analysis.findings if f.weight != "caveat" or not (f.assumed or is_elsewhere)]
     texts = [
         *analysis.warnings,
         *analysis.harmless,
-        *gaps.doubts(analysis),
-        # Beside an error, faults that it does not show would only distract.
-        *warnings_of(sure, most=0 if causes else MOST_SHOWN),
+        *gaps.doubts_of_gpus(analysis),
+        None if is_elsewhere else gaps.inferred_cuda(analysis),
+        # Beside an error, so do faults that it does not show.
+        *warnings_of(findings, most=0 if causes else MOST_SHOWN),
         analysis.machine.other_platform,
         *weighed.overruled,
-        proposal.obstacle,
-        *proposal.warnings,
+        *(() if is_elsewhere else (proposal.obstacle, *proposal.warnings)),
     ]
     return tuple({text: None for text in texts if text and text not in said})
 

@@ -6,16 +6,18 @@ from contextlib import suppress
 from gpucombo_server.engine.diagnosis.situation import Situation
 from gpucombo_server.engine.diagnosis.suspects import Suspect
 from gpucombo_server.engine.diagnosis.symbols import MissingSymbol
-from gpucombo_server.engine.diagnosis.table import Step, Table
+from gpucombo_server.engine.diagnosis.table import CauseKind, Meaning, Step, Table
 from gpucombo_server.engine.model.crowd import Crowd
 from gpucombo_server.engine.render.leads import Lead, Leads, affected
-from gpucombo_server.engine.render.placeholders import Placeholders, UnknownValueError
+from gpucombo_server.engine.render.placeholders import Placeholders, UnknownValueError, needs_no_values
 from gpucombo_server.engine.render.step_values import Remedy
 from gpucombo_server.engine.schemas.answer import Cause, Workaround
 from gpucombo_server.engine.wording import listing
 
-_RUN = "Run the first recipe's command"
-_IN_PROJECT = "Put the first recipe's lines into pyproject.toml, so that they last, and run `uv sync`"
+_IN_PROJECT = "Put the lines into pyproject.toml, so that they last, and run `uv sync`."
+_CHECK = "Run `gpucombo check`: it reads this installation, and gives the exact fix."
+_CURED_TOO = "The install that cures the first cause cures this too."
+_NO_STEP_LEFT = "gpucombo knows no repair for this. With `--format brief` it prints what it found, to ask someone else."
 _MOST_STEPS = 7
 
 
@@ -26,12 +28,21 @@ class CauseWriter:
         self._components = situation.components
 
     def causes(self, suspects: Sequence[Suspect]) -> tuple[Cause, ...]:
+        first, *later = suspects
+        others = frozenset(f"possible:{suspect.code}" for suspect in later)
         # The recipes answer the first cause, and any other that the catalog finds.
-        ours = self._remedy._replace(change=None, obstacle=None)
-        others = frozenset(f"possible:{suspect.code}" for suspect in suspects[1:])
-        return tuple(
-            [self._cause(s, self._remedy if s is suspects[0] or s.finding else ours, others) for s in suspects]
-        )
+        no_recipe = self._remedy._replace(change=None, obstacle=None)
+        causes = [self._cause(first, self._remedy, others, is_first=True)]
+        causes += (self._cause(s, self._remedy if s.finding else no_recipe, others, is_first=False) for s in later)
+        return tuple(causes)
+
+    def in_general(self, meaning: Meaning) -> Cause:
+        """For someone of whom only the meaning's own conditions are known. No install can be named for them."""
+        suspect = Suspect(meaning.cause, meaning.confidence, False, meaning=meaning)
+        cause, kind = self._cause(suspect, self._remedy, meaning.when, is_first=True), self._table.causes[meaning.cause]
+        explanation = cause.explanation if needs_no_values(meaning.explanation) else kind.meaning
+        steps = tuple(step for step in cause.steps if step != _CHECK)
+        return cause.model_copy(update={"explanation": explanation, "steps": steps})
 
     def workarounds(self, suspects: Sequence[Suspect]) -> tuple[Workaround, ...]:
         """What a program can try for these causes."""
@@ -51,13 +62,13 @@ class CauseWriter:
         distinct = {lead.fix: Workaround(title=lead.title, fix=lead.fix) for lead in leads if lead.fix}
         return tuple(distinct.values())
 
-    def _cause(self, suspect: Suspect, remedy: Remedy, others: frozenset[str]) -> Cause:
+    def _cause(self, suspect: Suspect, remedy: Remedy, others: frozenset[str], *, is_first: bool) -> Cause:
         kind, hit = self._table.causes[suspect.code], suspect.hit
         values = Placeholders(self._situation, remedy, hit.groups if hit else {}, suspect.package)
         steps = self._all_steps(suspect, values, self._circumstances(suspect, remedy) | others)
         if remedy.where and any("{python}" in step or "{pip}" in step for step in steps):
             steps.append(remedy.where)
-        first = [*_of_the_recipe(remedy)] if suspect.reinstall else []
+        first = [*_of_the_recipe(remedy, is_first)] if suspect.reinstall else []
         if steps and not first and steps[0].startswith("Or "):
             steps[0] = steps[0][3].upper() + steps[0][4:]  # What it was an alternative to did not apply.
         return Cause(
@@ -67,9 +78,15 @@ class CauseWriter:
             explanation=" ".join(self._explanation(suspect, values)),
             line=hit.line if hit else None,
             signature=hit.group_name if hit else None,
-            steps=tuple([*first, *steps] or [kind.otherwise.format_map(values.for_steps)]),
+            steps=tuple([*first, *steps] or [self._otherwise(kind, values)]),
+            recipe_step=0 if is_first and suspect.reinstall and remedy.change else None,
             advisories=tuple(found.advisory.name for found in suspect.faults),
         )
+
+    def _otherwise(self, kind: CauseKind, values: Placeholders) -> str:
+        if kind.otherwise:
+            return kind.otherwise.format_map(values.for_steps)
+        return _NO_STEP_LEFT if self._situation.probes else _CHECK
 
     def _circumstances(self, suspect: Suspect, remedy: Remedy) -> frozenset[str]:
         holds = {
@@ -201,10 +218,13 @@ class CauseWriter:
             yield "Reinstalling would be a guess; the steps below tell the possible causes apart."
 
 
-def _of_the_recipe(remedy: Remedy) -> Iterator[str]:
-    if remedy.change:
-        yield f"{_IN_PROJECT if remedy.in_project else _RUN}: {remedy.change}."
-    if remedy.obstacle:
+def _of_the_recipe(remedy: Remedy, is_first: bool) -> Iterator[str]:
+    if remedy.change and not is_first:
+        yield _CURED_TOO
+    elif remedy.change:
+        step = f"{remedy.change[0].upper()}{remedy.change[1:]}."
+        yield f"{step} {_IN_PROJECT}" if remedy.in_project else step
+    if remedy.obstacle and is_first:
         yield remedy.obstacle
 
 

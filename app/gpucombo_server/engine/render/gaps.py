@@ -36,13 +36,18 @@ def missing(analysis: Analysis) -> tuple[Missing, ...]:
     return tuple([Missing(field=field, command=commands[field] if one else _EVERYTHING) for field in fields])
 
 
-def doubts(analysis: Analysis) -> Iterator[str]:
-    setup, package = analysis.setup, analysis.environment.framework.package
+def doubts_of_gpus(analysis: Analysis) -> Iterator[str]:
+    setup = analysis.setup
     for gpu in setup.gpus:
         if gpu.candidates and not gpu.compute_capability:
             more = " and others" if len(gpu.candidates) > 4 else ""
             yield f"The GPU's name is not clear. The nearest known ones are {', '.join(gpu.candidates[:4])}{more}."
     if amd := [gpu.name or gpu.gfx for gpu in setup.gpus if gpu.gfx and not analysis.machine.amd]:
         yield f"The {amd[0]} was left out: one build cannot use both makers' GPUs. Ask about it alone."
+
+
+def inferred_cuda(analysis: Analysis) -> str | None:
+    setup, package = analysis.setup, analysis.environment.framework.package
     if "cuda" in setup.inferred and package.cpu_builds:
-        yield f"The build's CUDA was not stated, so {setup.cuda} is inferred. To check: `{package.print_cuda}`."
+        return f"The build's CUDA was not stated, so {setup.cuda} is inferred. To check: `{package.print_cuda}`."
+    return None

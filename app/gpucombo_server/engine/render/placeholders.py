@@ -64,6 +64,11 @@ def check_placeholders(table: Table) -> None:
             raise CatalogError(f"the component {component.name}: nothing fills {{{unknown.pop()}}}")
 
 
+def needs_no_values(template: str) -> bool:
+    """Whether it reads well where nothing is known, as with "the GPU" for a GPU's name."""
+    return _names_in(template) <= {"gpu", "framework", "build", "extension", "driver"}
+
+
 def _names_in(template: str) -> set[str]:
     return {name for _, name, _, _ in Formatter().parse(template) if name}
 

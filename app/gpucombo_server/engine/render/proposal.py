@@ -6,7 +6,7 @@ from typing import NamedTuple
 from gpucombo_server.engine.analysis import Analysis
 from gpucombo_server.engine.catalog import Catalog
 from gpucombo_server.engine.diagnosis import Suspect
-from gpucombo_server.engine.render.recipes import assumptions, recipe_of, tools_of
+from gpucombo_server.engine.render.recipes import failing_builds, recipe_of, tools_of
 from gpucombo_server.engine.schemas.answer import Recipe
 from gpucombo_server.engine.solver.advice import Advice
 from gpucombo_server.engine.solver.request import Request
@@ -29,8 +29,7 @@ def proposal_of(
 ) -> Proposal:
     setup, tools = analysis.setup, tools_of(catalog, analysis.setup)
     recipes = tuple([recipe_of(catalog, setup, request, repair, tools) for repair in advice.repairs])
-    is_asked_for = request.wanted[0].package in analysis.wanted
-    warnings = (*advice.warnings, *assumptions(setup, request, is_asked_for)) if recipes else ()
+    warnings = (*advice.warnings, *failing_builds(setup, request)) if recipes else ()
     is_impossible = bool(analysis.wanted and advice.obstacle) and not advice.gave_up
     return Proposal(recipes, _advised(analysis, cause, recipes), advice.obstacle, is_impossible, warnings)
 

@@ -56,6 +56,7 @@ def recipe_of(catalog: Catalog, setup: Setup, request: Request, repair: Repair, 
     notes = [*_of_the_machine(catalog, request.machine, repair), *_of_the_framework(catalog, repair)]
     notes += _of_the_packages(catalog, request, repair)
     notes += _of_the_aftermath(catalog, setup, request, repair)
+    notes += _assumptions(setup, request, fix)
     notes += filter(None, [where_to_run(catalog, setup, tools)])
     for installer, text in commands.items():
         if day := catalog.proofs.get((text, request.machine.platform, fix.python)):
@@ -79,19 +80,20 @@ def recipe_of(catalog: Catalog, setup: Setup, request: Request, repair: Repair, 
     )
 
 
-def assumptions(setup: Setup, request: Request, is_asked_for: bool) -> Iterator[str]:
-    """What the recipes take for granted. `is_asked_for` says that their main package was."""
-    main, assumed = request.wanted[0], []
-    if not (main.installed or is_asked_for or request.wanted[1:]):
-        assumed.append(main.package.title)
+def _assumptions(setup: Setup, request: Request, fix: Fix) -> Iterator[str]:
+    assumed = []
     if request.assumed_gpu:
         assumed.append(f"a {request.machine.gpu_names}".replace("and the GPU such as the", "or the"))
     if not setup.os:
         assumed.append("Linux" if setup.arch else "Linux on x86_64")
-    if not setup.python:
-        assumed.append("the newest Python that fits")
+    if not setup.python and fix.python:
+        assumed.append(f"Python {fix.python}")
     if assumed:
-        yield f"The recipes assume {listing(assumed)}."
+        yield f"It assumes {listing(assumed)}."
+
+
+def failing_builds(setup: Setup, request: Request) -> Iterator[str]:
+    main = request.wanted[0]
     # With the build's CUDA unknown the crowd has no verdict, but it may know a build of this version to fail.
     for version, cuda in () if setup.cuda else sorted(request.crowd.builds.fails):
         if version == main.version:
@@ -203,9 +205,7 @@ def _changes(repair: Repair) -> Iterator[Change]:
     changed = [choice for choice in choices if not choice.kept]
     leader = next((choice.build for choice in changed if choice.wanted.why), choices[0].build)
     # A package may have to change for the sake of one that stays.
-    for_another = next(
-        (choice.wanted.why for choice in choices if choice.wanted.why), "By the catalog, it fits this machine."
-    )
+    for_another = next((choice.wanted.why for choice in choices if choice.wanted.why), "It fits this machine.")
     for choice in changed:
         old, build = choice.wanted.installed, choice.build
         needing = (other.build for other in choices if build.package.name in other.build.requires and not old)

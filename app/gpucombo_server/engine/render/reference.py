@@ -1,4 +1,4 @@
-"""The table in words, for the dashboard's error pages and for docs/causes.md (`make docs`)."""
+"""The table in words, for docs/causes.md (`make docs`)."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -27,13 +27,17 @@ def senses(table: Table, signature: Signature) -> list[Sense]:
     for cause in dict.fromkeys(meaning.cause for meaning in signature.means):
         meanings = [meaning for meaning in signature.means if meaning.cause == cause]
         best = min((meaning.confidence for meaning in meanings), key=order.index)
-        conditions = [_condition(table, meaning) for meaning in meanings if meaning.confidence == best]
+        conditions = [condition_of(table, meaning) for meaning in meanings if meaning.confidence == best]
         found.append(Sense(cause, best, tuple(dict.fromkeys(conditions)) if all(conditions) else ()))
     return sorted(found, key=lambda sense: order.index(sense.confidence))
 
 
-def _condition(table: Table, meaning: Meaning) -> str:
-    return " and ".join(_in_words(table, circumstance) for circumstance in sorted(meaning.when - {"bundled"}))
+def condition_of(table: Table, meaning: Meaning) -> str:
+    # Beside a particular circumstance, the wider one that it implies goes without saying.
+    implied = {"amd"} if meaning.when & {"amd-old", "has-override"} else set()
+    if any(name.startswith("rule:") for name in meaning.when):
+        implied |= {name for name in meaning.when if name.startswith("suspect:")}
+    return " and ".join(_in_words(table, name) for name in sorted(meaning.when - implied - {"bundled"}))
 
 
 def _in_words(table: Table, circumstance: str) -> str:
@@ -50,15 +54,15 @@ def _in_words(table: Table, circumstance: str) -> str:
         case "component":
             return f"the error comes from {table.components[name].title}"
         case "layout":
-            return f"it is installed as {name}"
+            return f"it is the {name.replace('-', ' ')} installation"
         case "cuda":
             return f"the build is for CUDA {name}"
         case "suspect":
-            return "the catalog's facts on the build point to it too"
+            return "a lookup of your GPU and versions says so too"
         case "rule":
             return RULES[name]
         case "advisory" | "caveat":
-            return "a known fault of these releases or this GPU applies"
+            return "your release has a known fault on your GPU"
     return CIRCUMSTANCES[circumstance].meaning
 
 

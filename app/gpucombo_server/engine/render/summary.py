@@ -9,7 +9,7 @@ from gpucombo_server.engine.model.crowd import Crowd
 from gpucombo_server.engine.render.proposal import Proposal
 from gpucombo_server.engine.rules.cuda import drivers_from
 from gpucombo_server.engine.schemas.answer import Cause, Recipe
-from gpucombo_server.engine.schemas.evidence import Evidence, PackageEvidence
+from gpucombo_server.engine.schemas.evidence import Outcomes
 from gpucombo_server.engine.schemas.verdicts import Verdict
 from gpucombo_server.engine.weighing import Weighed
 from gpucombo_server.engine.wording import first_few, listing
@@ -31,7 +31,7 @@ def summary(
         sentences = [*analysis.harmless[:1], _of_the_environment(catalog, analysis, weighed, proposal)]
         in_doubt = any(finding.package and finding.weight == "doubt" for finding in analysis.findings)
         if in_doubt and proposal.recipes and (advised or not proposal.recipes[0].installed):
-            sentences.append("The first recipe avoids this.")
+            sentences.append(f"To avoid this, {in_a_few_words(catalog, analysis, proposal.recipes[0])}.")
     replaced = {each.package for each in advised.changes} if causes and advised else set()
     names = [name for name in analysis.unjudged if name not in replaced]
     if names and not any("Not judged: " in sentence for sentence in sentences):
@@ -107,13 +107,10 @@ def _of_cause(catalog: Catalog, table: Table, analysis: Analysis, cause: Cause, 
 
 def _of_crowd(analysis: Analysis, crowd: Crowd, verdict: Verdict) -> str:
     where = "here" if crowd.basis == "crowd" else "on similar machines"
-    counts: Evidence | PackageEvidence = crowd.evidence
+    counts: Outcomes = crowd.evidence
     subject = str(analysis.environment.framework)
     deciding = next((own for own in crowd.evidence.packages if own.verdict == verdict), None)
     if deciding and crowd.verdict != verdict:
         beside = f"beside {subject} " if analysis.setup.framework_version else ""
         subject, where, counts = f"{deciding.name} {deciding.version}", f"{beside}on this GPU generation", deciding
-    return (
-        f"{subject} {_CROWD_SAYS[verdict]} {where}: of the installations that "
-        f"reported, {counts.passed} passed the probes, {counts.failed} failed them and {counts.crashed} crashed."
-    )
+    return f"{subject} {_CROWD_SAYS[verdict]} {where}: {counts.in_words()}."

@@ -20,6 +20,7 @@ from gpucombo_server.engine.schemas.report import Probe, all_passed
 
 T = TypeVar("T")
 _FEW = 20
+_BUILT_FOR_A_GPU = re.compile(r"-(?:gpu|cuda\d*x?|cu\d+|rocm)==|\+.*(?:cu|rocm|torch|pt)\d")
 
 
 def environment_of(
@@ -49,7 +50,7 @@ def environment_of(
         (framework, *_with_builds(catalog, setup, machine, framework, others, plain)),
         listed,
         is_whole=bool(own) and not pasted,
-        strangers=tuple(n for n in listed if not catalog.knows(n) and _may_use_the_gpu(n, setup, pasted)),
+        strangers=tuple(_strangers(catalog, listed, setup, pasted)),
         exists=exists,
     )
 
@@ -131,10 +132,17 @@ def _another_framework(catalog: Catalog, main: Setup, machine: Machine, item: In
     return found
 
 
-def _may_use_the_gpu(name: str, setup: Setup, pasted: bool) -> bool:
-    """A list from pip is mostly of other things. A few names were chosen by someone who wants them judged."""
-    chosen = not pasted and len(setup.packages) <= _FEW and not name.startswith(("nvidia-", "cuda-"))
-    return chosen or name in map(_normalised, setup.extensions)
+def _strangers(catalog: Catalog, listed: Mapping[str, str], setup: Setup, pasted: bool) -> Iterator[str]:
+    """The GPU packages that the catalog lacks. A list from pip is mostly of other things."""
+    # A few names were chosen by someone who wants them judged.
+    are_chosen = not pasted and len(setup.packages) <= _FEW and catalog.notes.commonplace.isdisjoint(listed)
+    extensions = {*map(_normalised, setup.extensions)}
+    for name, version in listed.items():
+        if catalog.knows(name):
+            continue
+        is_for_a_gpu = are_chosen or _BUILT_FOR_A_GPU.search(f"{name}=={version}")
+        if name in extensions or (is_for_a_gpu and not name.startswith(("nvidia-", "cuda-"))):
+            yield name
 
 
 @lru_cache(maxsize=2048)

@@ -21,6 +21,8 @@ class Cause(Value):
     """The name of the error that the line matched."""
     steps: tuple[str, ...] = ()
     """What to do, in order. Commands stand between backticks."""
+    recipe_step: int | None = None
+    """The index of the step that the first recipe's command carries out, if any does."""
     advisories: tuple[str, ...] = ()
     """The names of the known faults that the error is a symptom of."""
 

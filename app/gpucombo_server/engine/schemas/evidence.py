@@ -4,6 +4,7 @@ from datetime import date
 from typing import Literal
 
 from gpucombo_server.engine.schemas.fingerprint import Value
+from gpucombo_server.engine.wording import counted
 
 
 class ProbeEvidence(Value):
@@ -14,16 +15,35 @@ class ProbeEvidence(Value):
     failed_without_cudnn: int = 0
 
 
-class PackageEvidence(Value):
+class Outcomes(Value):
+    """Counts of installations, never of uploads. One can both fail the probes and crash."""
+
+    passed: int = 0
+    failed: int = 0
+    crashed: int = 0
+    failures: int = 0
+    """Those that failed or crashed, once each."""
+
+    def in_words(self) -> str:
+        """Such as "3 installations passed, 1 crashed". Empty when there is nothing to say."""
+        both = self.failed + self.crashed - self.failures
+        counts = {
+            "passed": self.passed,
+            "failed": self.failed - both,
+            "failed and crashed": both,
+            "crashed": self.crashed - both,
+        }
+        found = [(number, outcome) for outcome, number in counts.items() if number]
+        return ", ".join(f"{f'{n:,}' if place else counted(n)} {outcome}" for place, (n, outcome) in enumerate(found))
+
+
+class PackageEvidence(Outcomes):
     """Installations that ran one release of a package."""
 
     name: str
     version: str | None
     verdict: Literal["works", "fails", "mixed"] | None = None
     """Beside this framework build, on this compute capability. Null while there is too little evidence."""
-    passed: int = 0
-    failed: int = 0
-    crashed: int = 0
 
 
 class ReportedFix(Value):
@@ -39,12 +59,9 @@ class ReportedFix(Value):
     """Those that changed, with their new versions."""
 
 
-class Evidence(Value):
+class Evidence(Outcomes):
     """Counts of installations, never of uploads."""
 
-    passed: int = 0
-    failed: int = 0
-    crashed: int = 0
     notes: tuple[str, ...] = ()
     """The evidence in plain sentences."""
     imported: int = 0

@@ -10,6 +10,7 @@ from gpucombo.probe.private_words import public_gpu_name
 from gpucombo.probe.public_versions import public_pin, public_version
 from gpucombo_server.engine.pipeline import Engine
 from gpucombo_server.engine.pooling.admission import admitted
+from gpucombo_server.engine.readers.additions import in_order_of_time
 from gpucombo_server.engine.readers.report import saved_report
 from gpucombo_server.engine.schemas.fingerprint import Fingerprint, Value
 from gpucombo_server.engine.schemas.report import Observation, Report
@@ -41,12 +42,14 @@ def scrubbed(engine: Engine, observation: Seen) -> Seen:
 
 
 def read_paste(engine: Engine, paste: str) -> Observation:
-    is_saved = bool(saved_report(paste))
-    paste = paste if is_saved else excerpt_of(paste)
+    # Where something was added later, only the engine knows which of the errors still stand.
+    is_continued = bool(in_order_of_time(paste)[1:])
+    is_saved = not is_continued and bool(saved_report(paste))
+    paste = paste if is_saved or is_continued else excerpt_of(paste)
     seen = engine.read.observation(paste)
     if seen.error and not is_saved:
         # The engine gives the lines that it knows today. A later rule may need the others.
-        lines = error_lines(paste, unknown_too=False) or error_lines(seen.error)
+        lines = (not is_continued and error_lines(paste, unknown_too=False)) or error_lines(seen.error)
         seen = seen.model_copy(update={"error": lines or None})
     return scrubbed(engine, seen)
 

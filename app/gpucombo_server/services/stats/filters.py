@@ -46,7 +46,8 @@ class Filters(MachineQuery):
     ] = Field(default_factory=list, max_length=20)
     """Exactly the combinations of a group: its `group` and `key` with a slash between them. Repeatable."""
     failing: bool = False
-    """Only those with a failure, a crash, a package's error, an imported report or a shared paste."""
+    """Only those with a failure, a crash, a package's error, an imported report or a shared paste. With one `package`,
+    only those with an error that came from it."""
 
     @model_validator(mode="before")
     @classmethod
@@ -84,9 +85,17 @@ class Filters(MachineQuery):
             found.append(Match("gpu", tuple(sorted({n for gpu in gpus for n in _names(catalog, gpu)})) or (_NOTHING,)))
         for name, _, version in (text.partition("==") for text in self.package if text):
             found += _of_package(catalog.owners.get(name), version)
+        if self.failing and (package := self.only_package(catalog)):
+            found.append(Match("culprit", (package,)))
         for group, shared in map(_group, filter(None, self.group)):
             found += [Match(part, (getattr(shared, part),)) for part in GROUP_PARTS[group]]
         return found
+
+    def only_package(self, catalog: Catalog) -> str | None:
+        """Where the list is of one package beside the framework, that one's errors are what is asked for."""
+        named = {catalog.owners.get(text.partition("==")[0]) for text in self.package}
+        own = [package.name for package in named if package and is_counted(package)]
+        return own[0] if len(own) == 1 else None
 
     def warnings(self, catalog: Catalog) -> Iterator[str]:
         """Why a filter can match nothing."""

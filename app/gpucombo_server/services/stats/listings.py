@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from functools import partial, reduce
 from itertools import islice
+from typing import NamedTuple, TypeGuard
 
 from sqlalchemy import Connection
 
@@ -42,6 +43,8 @@ from gpucombo_server.store.tallies import Order as Order
 
 SAMPLE = 3_000
 """Groups that are filtered by another part have no tally, and are counted from at most this many votes."""
+MOST_COUNTED = 1_000
+"""Counting further would make a list slower as it grows."""
 _NAME = re.compile(r"[A-Za-z0-9_.-]{1,300}")
 _DETAIL_ROWS = 20
 _NEAREST = 5
@@ -51,6 +54,16 @@ class ComboPage(Page[Combo]):
     sampled: bool = False
     """True when groups were counted from the latest 3,000 matching votes only. The figures are then lower bounds."""
     warnings: tuple[str, ...] = ()
+
+
+class Place(NamedTuple):
+    before: int
+    """How many rows the earlier pages have."""
+    total: int
+    has_more: bool
+    """There are more than were counted."""
+    previous: str | None
+    """The cursor of the page before. The first has none."""
 
 
 class Listings:
@@ -75,22 +88,35 @@ class Listings:
         """Combinations, or groups of them, highest first. Raises InvalidError for a bad cursor."""
         filters = filters or Filters()
         matches, after, sampled = filters.matches(self._catalog), from_cursor(cursor), False
-        if group_by and any(match.part not in GROUP_PARTS[group_by] for match in matches):
-            groups, sampled = self._time_limit.run(partial(self._filtered_groups, group_by, matches))
-            ranked = sorted(((group.rank(sort), group.scope, group) for group in groups), reverse=True)
-            found = [
-                group
-                for rank, scope, group in ranked
-                if (not after or (rank, scope) < after) and (not filters.failing or group.rank("failures"))
-            ]
+        if _has_no_tallies(group_by, matches):
+            groups, sampled = self._time_limit.run(
+                partial(self._ranked_groups, group_by, matches, sort, filters.failing)
+            )
+            found = [group for group in groups if not after or (group.rank(sort), group.scope) < after]
         else:
             category = group_by or scopes.COMBINATIONS
             page = partial(tallies.page, matches=matches, after=after, failing=filters.failing)
             found = self._read(lambda connection: page(connection, category, sort, limit + 1))
+        items = self._combos(found[:limit], filters.only_package(self._catalog))
         warnings = tuple(filters.warnings(self._catalog))
-        return ComboPage(
-            items=self._combos(found[:limit]), next=_next(found, sort, limit), sampled=sampled, warnings=warnings
-        )
+        return ComboPage(items=items, next=_next(found, sort, limit), sampled=sampled, warnings=warnings)
+
+    def place_in_list(
+        self, filters: Filters, *, group_by: Group | None, sort: Order, cursor: str | None, limit: int
+    ) -> Place | None:
+        """Where a page of `combos` stands. None for one beyond those that are counted."""
+        matches, after = filters.matches(self._catalog), from_cursor(cursor)
+        if _has_no_tallies(group_by, matches):
+            groups = self._time_limit.run(partial(self._ranked_groups, group_by, matches, sort, filters.failing))[0]
+            places = [(group.rank(sort), group.scope) for group in groups[: MOST_COUNTED + 1]]
+        else:
+            listed = partial(tallies.places, matches=matches, failing=filters.failing)
+            places = self._read(lambda c: listed(c, group_by or scopes.COMBINATIONS, sort, MOST_COUNTED + 1))
+        before = sum(place >= after for place in places) if after else 0
+        if before > MOST_COUNTED:
+            return None
+        previous = to_cursor(*places[before - limit - 1]) if before > limit else None
+        return Place(before, min(len(places), MOST_COUNTED), len(places) > MOST_COUNTED, previous)
 
     def all_combos(self, group_by: Group | None = None) -> Iterator[list[Combo]]:
         """Every one, a page at a time, in an order that uploads meanwhile do not disturb."""
@@ -192,11 +218,11 @@ class Listings:
     def _tally(self, scope: str, name: str) -> Tally:
         return self._read(lambda c: tallies.get(c, [scope]))[scope] if _NAME.fullmatch(name) else Tally(scope)
 
-    def _combos(self, found: Sequence[Tally]) -> list[Combo]:
+    def _combos(self, found: Sequence[Tally], package: str | None = None) -> list[Combo]:
         """Of one category."""
         are_groups = any(tally.category != scopes.COMBINATIONS for tally in found[:1])
         crowds = [Crowd()] * len(found) if are_groups else self._crowds([tally.parts for tally in found], found)
-        return list(map(self._summaries.combo, found, crowds))
+        return [self._summaries.combo(tally, crowd, package) for tally, crowd in zip(found, crowds, strict=True)]
 
     def _crowds(self, machines: Sequence[Combination], at_hand: Collection[Tally]) -> list[Crowd]:
         """The crowd's word on each, formed as it is for an answer."""
@@ -204,6 +230,13 @@ class Listings:
         if wanted := {scope for question in questions for scope in question.scopes} - known.keys():
             known |= self._read(lambda connection: tallies.get(connection, wanted))
         return [question.crowd(Figures(known)) for question in questions]
+
+    def _ranked_groups(
+        self, group: Group, matches: Sequence[Match], sort: Order, failing: bool
+    ) -> tuple[list[Tally], bool]:
+        groups, sampled = self._filtered_groups(group, matches)
+        listed = [each for each in groups if not failing or each.rank("failures")]
+        return sorted(listed, key=lambda each: (each.rank(sort), each.scope), reverse=True), sampled
 
     def _filtered_groups(self, group: Group, matches: Sequence[Match]) -> tuple[list[Tally], bool]:
         samples, name = self._samples.entries(), f"{group} {matches}"
@@ -251,6 +284,10 @@ class Listings:
                 )
             )
         return tuple(working)
+
+
+def _has_no_tallies(group: Group | None, matches: Sequence[Match]) -> TypeGuard[Group]:
+    return group is not None and any(match.part not in GROUP_PARTS[group] for match in matches)
 
 
 def _next(found: Sequence[Tally], sort: Order, limit: int) -> str | None:

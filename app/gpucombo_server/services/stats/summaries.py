@@ -12,7 +12,17 @@ from gpucombo_server.engine.versions import parts as version_parts
 from gpucombo_server.evidence.ballots import Release
 from gpucombo_server.evidence.calendar import day_of, month_of, to_date, week_of
 from gpucombo_server.evidence.evidence import evidence_of
-from gpucombo_server.evidence.figures import Combo, ErrorCount, ErrorGroup, Overview, PackageReports, Share, Week
+from gpucombo_server.evidence.figures import (
+    Combo,
+    ErrorCount,
+    ErrorGroup,
+    Overview,
+    PackageErrors,
+    PackageReports,
+    Share,
+    Week,
+)
+from gpucombo_server.evidence.scopes import culprit_family
 from gpucombo_server.evidence.tally import Tally
 from gpucombo_server.services.clock import now
 
@@ -28,8 +38,8 @@ class Summaries:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
 
-    def combo(self, tally: Tally, crowd: Crowd) -> Combo:
-        """`crowd` is its word on this combination. A group has none."""
+    def combo(self, tally: Tally, crowd: Crowd, package: str | None = None) -> Combo:
+        """`crowd` is its word on this combination. A group has none. `package` is the one that was asked about."""
         parts = tally.parts
         fields: dict[str, Any] = {name: part or None for name, part in parts._asdict().items() if name in _FIELDS}
         if (group := tally.category) in GROUP_PARTS:
@@ -42,13 +52,16 @@ class Summaries:
             label = ", ".join(parts.label(group) for group in ("gpu", "build") if getattr(parts, GROUP_PARTS[group][0]))
             fields |= {"group": None, "label": label or "Unknown GPU and build", "reason": judgement.reason}
             fields |= {"verdict": verdict, "basis": basis}
+        own = _from_package(tally, package) if package else None
+        if package and own:
+            fields["of_package"] = PackageErrors(name=package, **{name: own.count(name) for name in _REPORTERS})
         return Combo(
             key=tally.name,
             installations=tally.count("installations"),
             failures=tally.count("troubled"),
             evidence=evidence_of(tally, "In this group" if fields["group"] else "On this combination"),
             package_errors=dict(_commonest(tally.family("culprit"))),
-            top_error=next(iter(self.errors(tally, 1)), None),
+            top_error=next(iter(self.errors(own or tally, 1)), None),
             trend=_trend(tally),
             **fields,
         )
@@ -122,6 +135,15 @@ class Summaries:
             packages=shares("package", lambda name: packages[name].title if name in packages else name),
             months=tuple(_months(tally.family("month"))),
         )
+
+
+def _from_package(tally: Tally, package: str) -> Tally | None:
+    """A combination's tally, narrowed to the errors that came from one package."""
+    counts: dict[str, dict[str, int]] = {}
+    for fact, number in tally.family(culprit_family(package)).items():
+        family, _, name = fact.rpartition(":")
+        counts.setdefault(family or "count", {})[name] = number
+    return Tally(tally.scope, {**counts, "error_cause": tally.family("error_cause")}) if counts else None
 
 
 def releases_on(tally: Tally) -> tuple[PackageEvidence, ...]:

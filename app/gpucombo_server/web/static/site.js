@@ -64,7 +64,14 @@ for (const matrix of document.querySelectorAll("table.matrix")) {
   const stopAt = (stop) => cells.forEach((cell) => (cell.tabIndex = cell === stop ? 0 : -1));
   stopAt(cells[0]);
   document.querySelector("#arrow-keys")?.removeAttribute("hidden");
-  matrix.addEventListener("focusin", ({ target }) => cells.includes(target) && stopAt(target));
+  matrix.addEventListener("focusin", ({ target }) => {
+    if (!cells.includes(target)) return;
+    stopAt(target);
+    // A browser takes a cell beneath the sticky column or heading for visible, and would not scroll.
+    target.scrollIntoView({ block: "nearest", inline: "nearest" });
+    const hidden = target.closest("tr").querySelector("th").getBoundingClientRect().right - target.getBoundingClientRect().left;
+    if (hidden > 0) matrix.closest(".scroll").scrollLeft -= hidden + 4;
+  });
   matrix.addEventListener("keydown", (event) => {
     const y = rows.findIndex((row) => row.includes(event.target));
     if (y < 0 || event.altKey || event.metaKey) return;

@@ -84,14 +84,14 @@ class GpuReader:
         ordered = sorted(dict.fromkeys(mentions), key=lambda mention: (not mention.gpu.name, -mention.trust))
         kept: list[Mention] = []
         for mention in ordered[: MOST_GPUS * 16]:
-            twin = next((place for place, k in enumerate(kept) if self._may_be_one(k.gpu, mention.gpu)), None)
+            twin = next((place for place, k in enumerate(kept) if self.may_be_one(k.gpu, mention.gpu)), None)
             if twin is not None:
                 kept[twin] = replace(kept[twin], gpu=self._combined(kept[twin].gpu, mention.gpu))
             elif not kept or (mention.gpu.name and mention.trust >= min(kept[0].trust, Trust.tool)):
                 kept.append(mention)
         return tuple(mention.gpu for mention in kept[:MOST_GPUS])
 
-    def _may_be_one(self, kept: Gpu, other: Gpu) -> bool:
+    def may_be_one(self, kept: Gpu, other: Gpu) -> bool:
         if other.gfx or self._catalog.identify(other).gfx:
             return self._catalog.identify(other).gfx == self._catalog.identify(kept).gfx
         if not other.name:

@@ -31,12 +31,13 @@ class PasteReader:
         self._formats = load_formats()
         self._markers = Phrases((form.name, form.markers) for form in self._formats)
         self._gpus = GpuReader(catalog)
+        self.may_be_one_gpu = self._gpus.may_be_one
         self._packages = PackageReader(catalog)
         self._extensions = {
             n for n, package in catalog.owners.items() if package.kind == "extension" and package.from_source
         }
 
-    def read(self, paste: Paste, *, only_messages: bool = False) -> Reading:
+    def read(self, paste: Paste, *, only_messages: bool = False, least: Trust = Trust.aside) -> Reading:
         """`only_messages` reads just what errors say about the machine, for when a probe has told the rest."""
         claims: list[Claim] = []
         mentions: list[Mention] = []
@@ -57,6 +58,8 @@ class PasteReader:
             rest = blanked(paste.flat, taken + paths)
             claims += typed_claims(rest)
             mentions += typed_gpus(self._gpus, paste, rest)
+        claims = [claim for claim in claims if claim.trust >= least]
+        mentions = [mention for mention in mentions if mention.trust >= least]
         return self._merge(claims, mentions) if claims or mentions else _NOTHING
 
     def _merge(self, claims: list[Claim], mentions: list[Mention]) -> Reading:
