@@ -66,11 +66,12 @@ def builds_of_cuda(catalog: Catalog, cuda: Cuda) -> dict[Package, list[Build]]:
     """One for each release of each framework, newest first."""
     found: dict[Package, dict[str, Build]] = {}
     for build in reversed(catalog.builds):
-        if build.installable and agree(build.cuda, cuda.cuda):
+        if build.installable and build.cuda == cuda.cuda:
             own = found.setdefault(build.package, {})
             if build.version not in own or "linux-x86_64" in build.platforms:
                 own[build.version] = build
-    return {package: list(found[package].values()) for package in catalog.frameworks.values() if package in found}
+    usual_first = sorted(found, key=lambda package: (package.name != catalog.assumed.package, package.name))
+    return {package: list(found[package].values()) for package in usual_first}
 
 
 def _asked(engine: Engine, build: Build, gpu: str) -> Facts:

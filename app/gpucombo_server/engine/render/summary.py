@@ -68,7 +68,7 @@ def _of_the_environment(catalog: Catalog, analysis: Analysis, weighed: Weighed, 
     if analysis.wanted and proposal.obstacle:
         return proposal.obstacle
     if analysis.wanted and proposal.advised:
-        return f"For what is wanted, {in_a_few_words(catalog, analysis, proposal.advised)}."
+        return f"To get what you asked for, {in_a_few_words(catalog, analysis, proposal.advised)}."
     if (weighed.verdict, weighed.basis) == ("works", "report"):
         return f"{analysis.environment.framework} passed the probes on this machine."
     if weighed.basis != "catalog":

@@ -123,7 +123,7 @@ def _no_release(catalog: Catalog, request: Request, wanted: Wanted) -> str:
     name = f"{package.title} {wanted.versions}" if wanted.versions else package.title
     gfx = f" ({', '.join(sorted(machine.capabilities))})" if machine.amd else ""
     together = " together: use one environment for each" if len(machine.cards) > 1 else ""
-    sentence = f"No released {name} build in the catalog of {catalog.date} is known to run {system} with the"
+    sentence = f"No released {name} build, as of {catalog.date}, is known to run {system} with the"
     instead = None if together else _instead(catalog, machine, package)
     return f"{sentence} {machine.gpu_names}{gfx}{together}. {instead or ''}".rstrip()
 
