@@ -35,6 +35,8 @@ def check(options: Namespace) -> int:
 
 def diagnose(options: Namespace) -> int:
     text, report = given = read_input(options.file)
+    if options.upload:
+        tell("`diagnose` stores nothing, even with --upload. `gpucombo upload FILE` stores a saved report.")
     if options.project:
         from gpucombo.cli.project_folder import ask_within_project
 

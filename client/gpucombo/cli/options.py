@@ -45,6 +45,7 @@ _MORE_FORMATS = {
     "diagnose": ("brief",),
     "run": ("brief",),
 }
+_MAKE_A_REPORT = ("check", "run", "fix", "upload", "mcp")
 _TAKE_A_VALUE = ("--server", "--format", "--python", "--framework", "--timeout", "--label", "--try", "--project")
 
 
@@ -86,7 +87,7 @@ def parse(arguments: list[str]) -> argparse.Namespace:
             "-v", "--verbose", action="store_true", help="also the other causes' steps, and what the answer rests on"
         )
     for name, command in commands.items():
-        _add_common_options(command, _MORE_FORMATS.get(name, ()))
+        _add_common_options(command, name)
 
     options = parser.parse_args(_command_first(arguments))
     options.arguments = arguments
@@ -101,8 +102,8 @@ def parse(arguments: list[str]) -> argparse.Namespace:
 
 def _add_fix_options(parser: argparse.ArgumentParser) -> None:
     parser.epilog = (
-        "Exit status: 0 it passes now, 1 nothing cured it and nothing changed, 2 gpucombo itself failed, "
-        "3 nothing was tried."
+        "Exit status: 0 it passes now, 1 it still fails and nothing changed, 2 gpucombo itself failed, "
+        "3 nothing was tried, 130 it was interrupted."
     )
     parser.add_argument("--yes", action="store_true", help="try and apply without asking")
     parser.add_argument("--dry-run", action="store_true", help="reproduce the failure, and only list the candidates")
@@ -124,7 +125,7 @@ def _add_fix_options(parser: argparse.ArgumentParser) -> None:
 
 
 def _add_plan_options(parser: argparse.ArgumentParser) -> None:
-    kinds = "requirements.txt, pyproject.toml, uv.lock, pylock.toml, environment.yml or a Dockerfile"
+    kinds = "requirements.txt, pyproject.toml, uv.lock, pylock.toml, poetry.lock, environment.yml or a Dockerfile"
     parser.add_argument(
         "files",
         metavar="FILE",
@@ -151,14 +152,19 @@ def _add_plan_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--write", action="store_true", help="apply the fix to the files, and show the diff")
 
 
-def _add_common_options(parser: argparse.ArgumentParser, more_formats: tuple[str, ...]) -> None:
-    parser.add_argument("--server", metavar="URL", help="default: GPUCOMBO_SERVER. With neither, nothing is sent")
-    formats = ("text", "json", "markdown", *more_formats)
+def _add_common_options(parser: argparse.ArgumentParser, command: str) -> None:
+    usual = "default: GPUCOMBO_SERVER. With neither, nothing is sent"
+    for_a_plan = "without it, the full distribution plans by itself, and the thin client asks GPUCOMBO_SERVER"
+    parser.add_argument("--server", metavar="URL", help=for_a_plan if command == "plan" else usual)
+    formats = ("text", "json", "markdown", *_MORE_FORMATS.get(command, ()))
     parser.add_argument("--format", choices=formats, default="text")
     parser.set_defaults(formats=formats)
-    consent = parser.add_mutually_exclusive_group()
-    consent.add_argument("--upload", action="store_const", const=True, help="store the report without asking")
-    consent.add_argument("--no-upload", action="store_const", const=False, dest="upload", help="store nothing")
+    # Every command takes them, so that a script can pass them to any.
+    meanings = ("store the report without asking", "store nothing")
+    yes, no = meanings if command in _MAKE_A_REPORT else (argparse.SUPPRESS, argparse.SUPPRESS)
+    consent = parser.add_mutually_exclusive_group() if command in _MAKE_A_REPORT else parser
+    consent.add_argument("--upload", action="store_const", const=True, help=yes)
+    consent.add_argument("--no-upload", action="store_const", const=False, dest="upload", help=no)
 
 
 def _command_first(arguments: list[str]) -> list[str]:

@@ -24,9 +24,22 @@ def lay_out_plan(plan: dict[str, Any]) -> list[Block]:
         blocks += _outcome(outcome, plan.get("summary"))
     for fix in fixes:
         blocks += _fix(fix, for_all=len(words(fix.get("machines"))) == len(outcomes))
+    blocks = list(_without_repeats(blocks))
     notes = [*words(plan.get("warnings")), f"By the catalog of {plan.get('catalog_date')}. Nothing was installed."]
     blocks += [Heading("Notes"), *(Prose(note, "-") for note in notes)]
     return [*blocks, *_written(record(plan["written"]))] if "written" in plan else blocks
+
+
+def _without_repeats(blocks: list[Block]) -> Iterator[Block]:
+    """Several kinds of machine often share a known fault, which is told once and then only named."""
+    told = set()
+    for block in blocks:
+        if isinstance(block, Prose) and block.text in told:
+            yield Prose(f"{block.text.partition('. ')[0]} (see above).", block.marker)
+            continue
+        if isinstance(block, Prose) and block.text.startswith("Known fault"):
+            told.add(block.text)
+        yield block
 
 
 def _written(written: dict[str, Any]) -> Iterator[Block]:
@@ -47,18 +60,19 @@ def _outcome(outcome: dict[str, Any], summary: Any) -> Iterator[Block]:
     if words(outcome.get("nodes")):
         yield Prose(_nodes(words(outcome["nodes"]), _MOST_NODES[status]))
     if record(outcome.get("packages")):
-        cuda = f" (CUDA {outcome['cuda']})" if outcome.get("cuda") else ""
-        yield Prose(f"It gets{cuda}{_basis(outcome)}: {_packages(outcome)}.")
+        cuda = f" Its CUDA is {outcome['cuda']}." if outcome.get("cuda") else ""
+        yield Prose(f"It gets{_basis(outcome)}: {_packages(outcome)}.{cuda}")
     sentences = [*words(outcome.get("reasons")), *words(outcome.get("notes"))]
     yield from (Prose(sentence, "-") for sentence in sentences if sentence != summary)
 
 
 def _fix(fix: dict[str, Any], for_all: bool) -> Iterator[Block]:
     machines = words(fix.get("machines"))
+    changes = any(fix.get(field) for field in ("edits", "needs_driver", "needs_python", "needs_extra", "relock"))
     if for_all:
         yield Heading("Fix, for all of them" if len(machines) > 1 else "Fix")
     else:
-        yield Heading(f"Fix for {'; '.join(machines)}")
+        yield Heading(f"{'Fix' if changes else 'No change'} for {'; '.join(machines)}")
     if not for_all and words(fix.get("nodes")):
         yield Prose(_nodes(words(fix["nodes"]), 20))
     if fix.get("needs_driver"):

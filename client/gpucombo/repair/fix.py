@@ -6,6 +6,8 @@ import re
 from dataclasses import dataclass, field, fields
 from typing import Any, Dict, Literal, Optional, Tuple
 
+Reinstall = Literal["no", "alone", "with_dependencies"]
+
 _REQUIREMENT = re.compile(r"([A-Za-z0-9._-]+)(?:\[([^\]]*)\])?(.*)")
 
 
@@ -31,7 +33,7 @@ class Install:
     find_links: Optional[str] = None
     only_from_index: bool = False
     """Its version does not tell it from the plain index's build."""
-    reinstall: Literal["no", "alone", "with_dependencies"] = "no"
+    reinstall: Reinstall = "no"
     """For one that an installer would take to be there already."""
     compile: Optional[Compile] = None
     against_pins: bool = False

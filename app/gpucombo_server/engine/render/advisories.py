@@ -1,6 +1,6 @@
 """Advisories, as an answer tells of them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 
 from gpucombo_server.engine.catalog import Advisory
@@ -47,7 +47,18 @@ def _conditions(advisory: Advisory) -> Iterator[str]:
 
 def warnings_of(findings: Sequence[Finding], most: int = MOST_SHOWN) -> Iterator[str]:
     """Of the advisories that are no failure, the gravest few are told and the rest counted."""
-    minor = [finding for finding in findings if finding.advisory and finding.weight == "caveat"]
-    yield from (finding.explanation for finding in findings if finding not in minor[most:])
-    if most and (rest := minor[most:]):
-        yield f"Other known faults of these releases, which fewer programs meet: {len(rest)}."
+    minor = {finding: finding.advisory for finding in findings if finding.advisory and finding.weight == "caveat"}
+    told = _most_telling(minor)[:most]
+    yield from (finding.explanation for finding in findings if finding in told or finding not in minor)
+    if most and (rest := len(minor) - len(told)):
+        yield f"Other known faults of these releases, which fewer programs meet: {rest}."
+
+
+def _most_telling(faults: Mapping[Finding, Advisory]) -> list[Finding]:
+    """A library that many programs never call, such as NCCL, must not take every place with faults that are loud."""
+    told: list[Finding] = []
+    for finding, advisory in faults.items():
+        is_grave = advisory.is_for_some_gpus or (advisory.effect == "wrong_results" and not advisory.rare)
+        if is_grave or all(faults[other].package != advisory.package for other in told):
+            told.append(finding)
+    return told

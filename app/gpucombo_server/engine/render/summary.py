@@ -78,7 +78,7 @@ def _of_the_environment(catalog: Catalog, analysis: Analysis, weighed: Weighed, 
     if analysis.harmless:
         return ""
     if best:
-        return f"For this machine, {in_a_few_words(catalog, analysis, best)}."
+        return f"For the {analysis.machine.gpu_names or 'machine'}, {in_a_few_words(catalog, analysis, best)}."
     return proposal.obstacle or analysis.judgement.reason
 
 

@@ -68,12 +68,15 @@ def of_build(catalog: Catalog, build: Build, machine: Machine) -> Iterator[Advis
     yield from (advisory for advisory in _about(catalog, build) if on_machine(advisory, machine))
 
 
-def on_these_gpus(catalog: Catalog, build: Build, capabilities: frozenset[str]) -> Iterator[Advisory]:
+@lru_cache(maxsize=8192)
+def on_these_gpus(catalog: Catalog, build: Build, capabilities: frozenset[str]) -> tuple[Advisory, ...]:
     """Of those, the ones that keep it from working whole on some GPUs, whatever their driver and system."""
+    found = []
     for advisory in _about(catalog, build, for_some_gpus=True):
         stops = advisory.effect in ("fails", "may_fail", "fails_in_part") and not (advisory.second or advisory.driver)
         if stops and any(on_card(advisory, Card("", (level,))) for level in capabilities):
-            yield advisory
+            found.append(advisory)
+    return tuple(found)
 
 
 def cures(catalog: Catalog, build: Build, machine: Machine, environment: Environment, installer: str) -> list[Advisory]:
@@ -108,11 +111,15 @@ def floors(
 
 def matches(catalog: Catalog, machine: Machine, environment: Environment) -> Iterator[Match]:
     """Those that surely hold."""
-    versions = _versions(catalog, environment)
+    versions, system = _versions(catalog, environment), (machine.driver, machine.os, machine.arch, machine.wsl)
     for name in (None, *(name for name in versions if name in catalog.advisories_by_package)):
-        for advisory in _on_cards(catalog, name, versions.get(name or ""), machine.cards):
-            if (found := _match(catalog, advisory, machine, environment, versions)) and found.sure:
-                yield found
+        version = versions.get(name or "")
+        on_cards = _on_cards(catalog, name, version, machine.cards)
+        for advisory in _on_system(catalog, name, version, *system) if on_cards else ():
+            is_absent = advisory.second and (advisory.without or advisory.second.name not in versions)
+            if advisory.name in on_cards and not is_absent:
+                found = _match(catalog, advisory, machine, environment, versions)
+                yield from [found] if found and found.sure else []
 
 
 def match(catalog: Catalog, advisory: Advisory, machine: Machine, environment: Environment) -> Match | None:
@@ -157,7 +164,7 @@ def advisory_findings(catalog: Catalog, machine: Machine, environment: Environme
             yield from _to_come(catalog, machine, environment, installed, build)
 
 
-# Without these two, matching takes a third of a lookup's time. Releases repeat far more often than environments do.
+# Without these three, matching takes a third of a lookup's time. Each part repeats far more often than the whole does.
 @lru_cache(maxsize=4096)
 def _of_version(catalog: Catalog, name: str | None, version: str | None) -> tuple[Advisory, ...]:
     advisories = catalog.advisories_by_package.get(name, ())
@@ -165,9 +172,23 @@ def _of_version(catalog: Catalog, name: str | None, version: str | None) -> tupl
 
 
 @lru_cache(maxsize=8192)
-def _on_cards(catalog: Catalog, name: str | None, version: str | None, cards: tuple[Card, ...]) -> tuple[Advisory, ...]:
+def _on_cards(catalog: Catalog, name: str | None, version: str | None, cards: tuple[Card, ...]) -> frozenset[str]:
     advisories = _of_version(catalog, name, version)
-    return tuple(a for a in advisories if not a.is_for_some_gpus or any(on_card(a, card) for card in cards))
+    return frozenset(a.name for a in advisories if not a.is_for_some_gpus or any(on_card(a, card) for card in cards))
+
+
+@lru_cache(maxsize=8192)
+def _on_system(
+    catalog: Catalog,
+    name: str | None,
+    version: str | None,
+    driver: str | None,
+    os: str | None,
+    arch: str | None,
+    wsl: bool,
+) -> tuple[Advisory, ...]:
+    machine = Machine(driver=driver, os=os, arch=arch, wsl=wsl)
+    return tuple(each for each in _of_version(catalog, name, version) if on_machine(each, machine) is not False)
 
 
 def _about(catalog: Catalog, build: Build, *, for_some_gpus: bool = False) -> Iterator[Advisory]:
@@ -279,7 +300,9 @@ def _ways_round(advisory: Advisory) -> Iterator[str]:
     if advisory.cure:
         yield f"`{advisory.cure}` avoids it."
     if advisory.fixed:
-        yield f"It is fixed in {advisory.package or 'driver'} {in_words(advisory.fixed)}."
+        releases = f"{advisory.package or 'driver'} {in_words(advisory.fixed)}"
+        is_earlier = all(bound.operator in ("<", "<=") for bound in advisory.fixed)
+        yield f"Go back to {releases}." if is_earlier else f"It is fixed in {releases}."
     if advisory.variables:
         yield f"`{' '.join(f'{name}={value}' for name, value in advisory.variables.items())}` avoids it."
     if advisory.workaround:

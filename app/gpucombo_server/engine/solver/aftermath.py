@@ -30,6 +30,8 @@ class Move(NamedTuple):
 
 def moves(environment: Environment, repair: Repair) -> list[Move]:
     """The listed packages that the installer replaces, beside those that were chosen."""
+    if not environment.listed:
+        return []
     named = {each.name for each in repair.fix.install}
     wishes: list[tuple[str, str, Build | None]] = [(each.name, each.versions, None) for each in repair.fix.install]
     for build in (choice.build for choice in repair.choices if choice.build.distribution in named):
@@ -46,8 +48,13 @@ def complaints(
     catalog: Catalog, environment: Environment, repair: Repair, pins: Mapping[str, Iterable[str]]
 ) -> Iterator[str]:
     """What `pip check` will say that it does not say now. `pins` are the installed packages' own requirements."""
-    fix, after = repair.fix, _new_versions(environment, repair)
+    fix = repair.fix
+    if not (environment.listed or repair.limits):
+        return
+    after = _new_versions(environment, repair)
     gone = set(fix.remove) - {each.name for each in fix.install} - set(repair.brought_back)
+    if not (after or gone):
+        return
     own: dict[str, tuple[str, ...]] = {canonicalize_name(name): tuple(texts) for name, texts in pins.items()}
     staying = {name: version for name, version in environment.listed.items() if name not in {*after, *fix.remove}}
     needs = [
@@ -84,7 +91,8 @@ def _listed_needs(catalog: Catalog, environment: Environment, name: str) -> tupl
     return catalog.dependents.requirements(name, environment.listed[name])
 
 
-def _requirements_of(build: Build) -> dict[str, str]:
+@lru_cache(maxsize=4096)
+def _requirements_of(build: Build) -> Mapping[str, str]:
     """Those that an installer sees."""
     return {**{name: str(versions) for name, versions in (build.declared or {}).items()}, **build.other_requires}
 
@@ -102,5 +110,6 @@ def _requirement(text: str) -> Requirement | None:
         return None  # pip leaves such a requirement out of its check too.
 
 
+@lru_cache(maxsize=8192)
 def _is_outside(versions: str, version: str) -> bool:
     return bool(versions) and version[:1].isdecimal() and not specifiers(versions).contains(version, prereleases=True)

@@ -18,7 +18,11 @@ class Driver(NamedTuple):
 
     @classmethod
     def of(cls, catalog: Catalog, machine: Machine) -> Self:
-        cards, version = machine.cards, machine.known_driver(catalog)
+        return cls._of(catalog, machine.cards, machine.known_driver(catalog), machine.windows_driver)
+
+    @classmethod
+    @lru_cache(maxsize=1024)  # One answer asks five times.
+    def _of(cls, catalog: Catalog, cards: tuple[Card, ...], version: str | None, windows: bool) -> Self:
         limits = Card(
             "GPUs",
             (),
@@ -27,7 +31,7 @@ class Driver(NamedTuple):
             min([card.last_branch for card in cards if card.last_branch], default=None),
         )
         # A driver that has dropped the GPU must be replaced anyway, so it limits nothing.
-        return cls(None if version and dropped(catalog, limits, version) else version, machine.windows_driver, limits)
+        return cls(None if version and dropped(catalog, limits, version) else version, windows, limits)
 
 
 class Fit(NamedTuple):

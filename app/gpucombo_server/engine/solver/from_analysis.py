@@ -90,7 +90,7 @@ def _framework(catalog: Catalog, analysis: Analysis, package: Package, fails: bo
         return Wanted(package, installed, cuda=analysis.setup.cuda if is_sound and is_stated else None)
     if fails or (advised and is_hard_to_install(catalog, build)):
         return Wanted(package, installed, forbids=lambda other: other.key == build.key)
-    partly_broken = any(advisories.on_these_gpus(catalog, build, analysis.machine.capabilities))
+    partly_broken = advisories.on_these_gpus(catalog, build, analysis.machine.capabilities)
     return Wanted(package, installed, () if partly_broken or code == "no_wheel" else installed.builds)
 
 

@@ -1,15 +1,19 @@
 """A build as one item of a Fix. Every word comes from the catalog: nothing that a user sent gets in."""
 
 from collections.abc import Iterable
+from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
-from gpucombo.repair.fix import Compile, Install
+from gpucombo.repair.fix import Compile, Install, Reinstall
 from gpucombo_server.engine.catalog import Build
 from gpucombo_server.engine.catalog.builds import Pip
 from gpucombo_server.engine.versions import parts
 
 
-def install_of(name: str, pip: Pip, python: str, **more: Any) -> Install:
+@lru_cache(maxsize=4096)
+def install_of(name: str, pip: Pip, python: str, reinstall: Reinstall = "no") -> Install:
+    more: dict[str, Any] = {"reinstall": reinstall}
     tag = f"cp{python.replace('.', '')}"
     abi = f"{tag}m" if parts(python) < (3, 8) else tag
     requirement = pip.requirement.format(python=tag.removesuffix("t"), abi=abi)
@@ -32,4 +36,4 @@ def compile_of(build: Build, capabilities: Iterable[str], *, again: bool) -> Ins
     kept = {name: " ".join(word for word in value.split() if archs or "{" not in word) for name, value in stated}
     how = Compile(build.pip.options, {name: value.format_map(words) for name, value in kept.items() if value})
     name, pip = build.distribution or build.package.name, Pip(build.pip.requirement)
-    return install_of(name, pip, "3.12", compile=how, reinstall="alone" if again else "no")
+    return replace(install_of(name, pip, "3.12", "alone" if again else "no"), compile=how)
