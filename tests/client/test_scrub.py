@@ -197,3 +197,9 @@ def test_scrubbing_twice_changes_nothing(text):
 )
 def test_a_private_build_tag_is_replaced(text, sent):
     assert scrub(text) == sent
+
+
+def test_a_kubernetes_resource_is_no_host():
+    assert scrub("3 Insufficient nvidia.com/gpu. Ask node7.nvidia.com/gpu").startswith(
+        "3 Insufficient nvidia.com/gpu. Ask <host>"
+    )

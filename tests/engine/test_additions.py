@@ -94,3 +94,17 @@ def test_a_report_is_followed_and_follows_like_any_text(answer):
 def test_a_project_file_that_is_given_again_replaces_the_first(answer):
     first, second = (f"# {MACHINE}\ntorch{versions}\ntorchvision\n" for versions in ("<2.7", ">=2.8"))
     assert (answer(first).verdict, answer(first, second).verdict) == ("fails", "expected_to_work")
+
+
+def test_an_nvidia_smi_that_works_again_ends_its_error(answer):
+    table = "| NVIDIA-SMI 550.120  Driver Version: 550.120  CUDA Version: 12.4 |\n"
+    table += "|   0  NVIDIA GeForce RTX 3080  Off | 00000000:01:00.0 Off | N/A |"
+    assert answer("Failed to initialize NVML: Driver/library version mismatch", table).causes == ()
+    assert answer("RuntimeError: CUDA unknown error", table).causes
+
+
+def test_a_setting_that_was_tried_is_not_advised_again(answer):
+    first = "Radeon RX 6700 XT, torch 2.4.1+rocm6.1\nRuntimeError: HIP error: invalid device function"
+    again = "I set HSA_OVERRIDE_GFX_VERSION=10.3.0 and still get\nRuntimeError: HIP error: invalid device function"
+    assert answer(first).causes[0].steps[0].startswith("Set `HSA_OVERRIDE")
+    assert answer(first, again).causes[0].steps[0].startswith("If it fails with that set")

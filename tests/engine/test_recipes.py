@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from gpucombo_server.engine.catalog import load_catalog
 from gpucombo_server.engine.model.crowd import Builds, Crowd
+from gpucombo_server.engine.schemas.lookup import Lookup
 
 CATALOG = load_catalog()
 WHEELS = "https://download.pytorch.org/whl"
@@ -172,7 +173,9 @@ def test_a_release_whose_install_often_fails_is_not_suggested(lookup):
 
 
 def test_with_nothing_installed_the_summary_is_the_recipe(lookup):
-    assert lookup("GTX 1080", python="3.12").summary == "For this machine, install PyTorch 2.14.1 with CUDA 12.6."
+    assert (
+        lookup("GTX 1080", python="3.12").summary == "For the GeForce GTX 1080, install PyTorch 2.14.1 with CUDA 12.6."
+    )
 
 
 def test_an_arm_only_gpu_gets_arm_wheels(lookup):
@@ -209,3 +212,23 @@ def test_following_any_recipe_gives_a_combination_that_is_expected_to_work(looku
         assert after.verdict == "expected_to_work", (named(recipe), after.summary)
         assert recipe.framework_version in recipe.commands["pip"]
         ast.parse(shlex.split(recipe.verify)[2])
+
+
+@pytest.mark.parametrize(
+    ("asked", "says"),
+    [
+        ({"gpu": ["RTX 4060"], "python": "3.13", "package": ["torch==2.1.0"]}, "and none for 3.13"),
+        ({"gpu": ["Intel Arc A770"]}, "not Intel's"),
+        ({"gpu": ["RTX 4090"], "os": "windows", "require": ["vllm"]}, "on Windows itself. Work inside WSL 2"),
+        ({"gpu": ["RX 7900 XTX"], "require": ["xformers"]}, "no build of xformers for the Radeon RX 7900 XTX"),
+        ({"gpu": ["8.7"], "framework": "jax", "framework_version": "0.11.1"}, "This is a Jetson"),
+        ({"gpu": ["RTX 3060"], "cuda": "12.1"}, "CUDA 12.1 supports"),
+        (
+            {"gpu": ["RTX 5070 Ti"], "os": "windows", "package": ["torch==2.7.1+cu128", "xformers==0.0.28.post3"]},
+            "xFormers does not match",
+        ),
+    ],
+)
+def test_the_headline_names_what_stands_in_the_way(engine, asked, says):
+    answer = engine.answer(engine.analyse(engine.read.lookup(Lookup.model_validate(asked))), Crowd())
+    assert says in answer.summary

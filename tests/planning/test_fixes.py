@@ -269,3 +269,9 @@ def test_the_catalog_knows_what_a_widely_used_package_brings(repaired):
 
 def test_a_package_that_ended_before_the_new_pytorch_is_taken_out(repaired):
     assert "torchtext" not in repaired("torch==2.1.2\ntorchtext==0.16.2\n", **NEWEST).files["requirements.txt"]
+
+
+def test_a_pin_that_only_lacks_its_index_is_kept(plan):
+    [fix] = plan("torch==2.1.0+cu118\ntorchvision", gpu="RTX 3090", python=None).fixes
+    assert not fix.dropped
+    assert fix.packages["torch"] == "2.1.0+cu118"

@@ -169,9 +169,10 @@ def _recipe_apart(answer: dict[str, Any], undecided: bool, in_full: bool) -> Ite
 
 
 def _verdict_rows(answer: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    # Beside a cause, that the combination is sound would only read as a contradiction.
+    # Beside a cause or a package that was not judged, that the combination is sound would only read as a contradiction.
     verdict = answer.get("verdict")
-    if verdict in ("fails", "mixed") or (verdict not in (None, "unknown") and not answer.get("causes")):
+    is_whole = verdict not in (None, "unknown") and not (answer.get("causes") or answer.get("unjudged"))
+    if verdict in ("fails", "mixed") or is_whole:
         basis = _BASES.get(str(answer.get("basis")))
         dated = f" of {answer['catalog_date']}" if answer.get("catalog_date") and basis == _BASES["catalog"] else ""
         yield "Verdict", str(verdict).replace("_", " ") + (f", {basis}{dated}" if basis else "")

@@ -100,7 +100,8 @@ _RULES = (
     _rule("cancelled", r"( ON )[\w.-]{1,64}(?= CANCELLED)", r"\1<host>"),
     _rule(
         ".com|.org|.net|.edu|.gov|.ac.|.local|.internal|.lan|.corp|.cluster|.cloud",
-        r"(?<![\w./\\-])(?:[A-Za-z0-9-]{1,63}\.){1,8}"
+        r"(?<![\w./\\-])(?!(?:nvidia|amd)\.com/gpu\b)"  # Kubernetes names its resources like addresses.
+        r"(?:[A-Za-z0-9-]{1,63}\.){1,8}"
         r"(?:com|org|net|edu|gov|ac|local|localdomain|internal|lan|corp|cluster|cloud)(?:\.[a-z]{2})?(?![\w(-]|\.\w)",
         _host_unless_public,
     ),

@@ -62,7 +62,7 @@ TABLE_WORDS = frozenset(
     find finding finds fine finetune finetuning finished finite firmware fixes fla flash flashattention flashinfer flax
     float4 float8 floating floattensor fluxgym fn for foreach forge forked forward found fp16 fp4 fp8 fp8e4b15 fp8e4nv
     fraction frame framework free from frontend full func function functional functioning fused fusion future fwd g
-    gated gather gave gcc gemm gencode generated generation generator generic get getdevicecount gfx ggml given gke
+    gated gather gave gcc gemm gencode generated generation generator generic get getdevicecount gfx ggml gib given gke
     glibc glibcxx global globals gloo gnu google got gpl gptq gpu gpuallocatorconfig gpuislost gpus gpusolverdncreate
     gputoooldfortriton gqa grad gradients gradscaler graph graphbolt graphs greater green gromacs group grouped groups
     guardondatadependentsymnode h had handle handler has hashcat have header headers healthy heap helm hf hibernate

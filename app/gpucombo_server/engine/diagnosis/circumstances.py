@@ -84,6 +84,10 @@ def _bundled(s: Situation) -> bool:
     return s.framework.package.cpu_builds or (bool(builds) and not any(build.system_libraries for build in builds))
 
 
+def _needs_toolkit(s: Situation) -> bool:
+    return bool(s.framework.builds) and all(build.system_libraries for build in s.framework.builds)
+
+
 def _system_library(s: Situation) -> bool:
     return any(library.origin == "system" and "cuda." not in library.name for library in s.setup.libraries)
 
@@ -165,6 +169,7 @@ CIRCUMSTANCES: dict[str, Circumstance] = {
     "gpu-new": Circumstance("the GPU is an RTX 30, an A100 or newer", lambda s: _has_a_gpu_from(s, (8, 0))),
     "kernels-fit": Circumstance("the build has kernels for the GPU", _kernels_fit),
     "bundled": Circumstance("the build brings its own CUDA libraries", _bundled),
+    "needs-toolkit": Circumstance("the build loads the system's CUDA and cuDNN", _needs_toolkit),
     "system-library": Circumstance("a CUDA library was loaded from outside the environment", _system_library),
     "pinned-libraries": Circumstance(
         "pip's CUDA libraries are shared with PyTorch, or are the ones that were loaded", _pinned_libraries

@@ -36,8 +36,11 @@ class Step(Conditional):
 
     @cached_property
     def settings(self) -> frozenset[str]:
-        """It has been done when a paste shows them all."""
-        return frozenset(() if _UNDOES.search(self.text) else _SETTING.findall(self.text))
+        return settings_in(self.text)
+
+
+def settings_in(step: str) -> frozenset[str]:
+    return frozenset(() if _UNDOES.search(step) else _SETTING.findall(step))
 
 
 def _with_shared(entries: list[Any], info: ValidationInfo) -> list[object]:
@@ -99,6 +102,8 @@ class Signature(Entry):
     """It is printed by programs that work too, so it is no error where none of its meanings applies."""
     from_installer: bool = False
     """It is printed while installing, so it does not show that anything is installed."""
+    from_nvidia_smi: bool = False
+    """nvidia-smi fails while it lasts, so a later table of GPUs shows it cured."""
     gpu_ran: bool = False
     """It can only be printed by kernels that ran."""
     catch_all: bool = False

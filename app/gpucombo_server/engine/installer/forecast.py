@@ -110,7 +110,13 @@ class Forecaster:
         in_image = image.python if image and image.python and allows_series(project.pythons, image.python) else None
         given, usual = project.python or in_image or machine.python, known().facts.usual_pythons
         pythons = [given] if given else [each for each in usual if allows_series(project.pythons, each)] or usual[:1]
-        return [machine._replace(python=python) for python in pythons]
+        return [machine._replace(python=python) for python in sorted(pythons, key=self._lacks_a_pinned_framework)]
+
+    def _lacks_a_pinned_framework(self, python: str) -> bool:
+        """Where none installs, the first is assumed, and a fix should not give up a pin for the sake of a guess."""
+        pins = ((self.catalog.owners.get(need.name), need.pinned) for need in self.project.needs)
+        releases = (self.catalog.releases(p, pin.partition("+")[0]) for p, pin in pins if p and p.framework and pin)
+        return any(builds and all(python not in build.pythons for build in builds) for builds in releases)
 
     def _pick(self, base: BaseImage | None, machine: Machine, from_uv: FromUv) -> Picked:
         doubt = base.image.doubt if base else None

@@ -26,7 +26,7 @@ from gpucombo_server.engine.solver.fixes import below_the_floors
 from gpucombo_server.engine.solver.installs import install_of
 from gpucombo_server.engine.solver.request import Request, Wanted
 from gpucombo_server.engine.solver.search import Budget, Search, Solution
-from gpucombo_server.engine.versions import parts
+from gpucombo_server.engine.versions import build_tag, parts
 
 _MOST_SOLUTIONS = 4
 Extent = Literal["changed", "named", "all"]
@@ -189,7 +189,10 @@ class Solver:
             return bool(build.broken) or lacks_a_python or bound
 
         versions = None if package.name in free else self._versions(package.name) or None
-        return Wanted(package, Installed(package, version and version.partition("+")[0]), kept, versions, forbids)
+        # A pin such as 2.1.0+cu118 that the installer cannot get may only lack its index.
+        cuda = build_tag(pinned).get("cuda") if pinned and not offer else None
+        installed = Installed(package, version and version.partition("+")[0])
+        return Wanted(package, installed, kept, versions, forbids, cuda=cuda)
 
     @cached_property
     def _request(self) -> Request:

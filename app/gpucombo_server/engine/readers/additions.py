@@ -36,6 +36,7 @@ _ERROR_STANDS = re.compile(
 _OF_THE_MACHINE = {"driver": "driver", "python": "Python", "toolkit": "CUDA toolkit"}
 _OF_AN_ENVIRONMENT = {*BUILD_FIELDS, "packages", "extensions", "pins", "binaries", "libraries", "cudnn_loaded"}
 _OLD_ERROR = "The earlier error came before that change, so it is left out. If it comes back, add it again."
+_CURED = "nvidia-smi works now, so the earlier error is left out. If it comes back, add it again."
 _NEW_ERROR = "This answer is for the error that was added. The earlier one is left out."
 
 
@@ -79,13 +80,15 @@ def followed_by(earlier: Told, later: Told, is_one_gpu: Callable[[Gpu, Gpu], boo
     installs, updates = [*_installs(old, new)], [*_updates(old, new)]
     has_changed = bool(installs or updates) and not _ERROR_STANDS.search(later.text)
     is_lacking = not earlier.errors <= later.errors
-    is_past = has_changed or bool(later.errors and is_lacking and _EXCEPTION.search(later.text))
+    lists_gpus = bool(new.gpus and new.driver_cuda)
+    is_cured = lists_gpus and is_lacking and any(hit.signature.from_nvidia_smi for hit in earlier.hits)
+    is_past = has_changed or is_cured or bool(later.errors and is_lacking and _EXCEPTION.search(later.text))
 
     warnings = list(later.warnings if installs or updates else dict.fromkeys(earlier.warnings + later.warnings))
     if changes := [*other_gpus, *installs, *updates]:
         warnings.append(f"What was added is taken as the present state: {first_few(changes, _MOST_NAMED)}.")
     if is_past and is_lacking:
-        warnings.append(_NEW_ERROR if later.errors else _OLD_ERROR)
+        warnings.append(_NEW_ERROR if later.errors else _CURED if is_cured else _OLD_ERROR)
     return Told(
         new if later.is_exact else _updated(old, new, gpus, is_reinstalled=has_changed),
         later.text if is_past else f"{earlier.text}\n{later.text}",

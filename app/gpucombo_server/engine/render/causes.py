@@ -6,7 +6,7 @@ from contextlib import suppress
 from gpucombo_server.engine.diagnosis.situation import Situation
 from gpucombo_server.engine.diagnosis.suspects import Suspect
 from gpucombo_server.engine.diagnosis.symbols import MissingSymbol
-from gpucombo_server.engine.diagnosis.table import CauseKind, Meaning, Step, Table
+from gpucombo_server.engine.diagnosis.table import CauseKind, Meaning, Step, Table, settings_in
 from gpucombo_server.engine.model.crowd import Crowd
 from gpucombo_server.engine.render.leads import Lead, Leads, affected
 from gpucombo_server.engine.render.placeholders import Placeholders, UnknownValueError, needs_no_values
@@ -66,8 +66,9 @@ class CauseWriter:
         kind, hit = self._table.causes[suspect.code], suspect.hit
         values = Placeholders(self._situation, remedy, hit.groups if hit else {}, suspect.package)
         steps = self._all_steps(suspect, values, self._circumstances(suspect, remedy) | others)
-        if remedy.where and any("{python}" in step or "{pip}" in step for step in steps):
-            steps.append(remedy.where)
+        with_a_command = (place for place, step in enumerate(steps) if "{python}" in step or "{pip}" in step)
+        if remedy.where and (place := next(with_a_command, None)) is not None:
+            steps[place] += f" {remedy.where}"
         first = [*_of_the_recipe(remedy, is_first)] if suspect.reinstall else []
         if steps and not first and steps[0].startswith("Or "):
             steps[0] = steps[0][3].upper() + steps[0][4:]  # What it was an alternative to did not apply.
@@ -151,9 +152,10 @@ class CauseWriter:
         """A step that needs a value which is not known is left out, and so is one that the paste shows done."""
         tried = set(self._situation.pointers.tried)
         for step in steps:
-            if step.applies(circumstances) and not (tried and step.settings and step.settings <= tried):
-                with suppress(UnknownValueError):
-                    yield step.text.format_map(values.for_steps)
+            with suppress(UnknownValueError):
+                text = step.text.format_map(values.for_steps) if step.applies(circumstances) else ""
+                is_done = tried and (settings := settings_in(text)) and settings <= tried
+                yield from [text] if text and not is_done else []
 
     def _title(self, suspect: Suspect, values: Placeholders) -> str:
         kind, finding, meaning = self._table.causes[suspect.code], suspect.finding, suspect.meaning

@@ -18,7 +18,7 @@ def missing(analysis: Analysis) -> tuple[Missing, ...]:
         "compute_capability": all(len(card.capabilities) == 1 for card in machine.cards),
         "driver": setup.driver or machine.amd,
         "framework_version": setup.framework_version or runtimes_only,
-        "cuda": setup.cuda or setup.backend not in (None, "cuda") or runtimes_only,
+        "cuda": setup.cuda or setup.backend not in (None, "cuda") or machine.amd or runtimes_only,
         "python": setup.python,
         "os": setup.os,
     }

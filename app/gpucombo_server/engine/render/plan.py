@@ -81,6 +81,8 @@ class Writer:
         yield from project.notes
         served = {machine for repair in repairs for machine in repair.served}
         failing = (group for group in self._groups if self._judged[group.machine].faults)
+        # Where only libraries are lacking, the reason itself says what to add.
+        failing = (g for g in failing if any(f.rule != "needs-libraries" for f in self._judged[g.machine].faults))
         hopeless = {g.machine: str(g) for g in failing if not (g.machine in served or g.machine.fault)}
         if hopeless and not project.hardware_alone:
             names = list(hopeless.values())

@@ -78,6 +78,13 @@ class Values:
         levels = [*self._situation.capabilities, *filter(None, [self._stated_capability()])]
         return self._catalog.first_cuda_for(levels[-1]) if levels else None
 
+    def toolkit_to_compile(self) -> str | None:
+        """PyTorch refuses to compile an extension with a toolkit of another major version than its own."""
+        first = self.first_cuda()
+        if self._setup.cuda and parts(self._setup.cuda) >= parts(first or "0"):
+            return f"CUDA {self._setup.cuda}, like the framework's build"
+        return first and f"the framework's own CUDA, which must be {first} or later"
+
     def _stated_capability(self) -> str | None:
         digits = self._numbers.get("sm", "")
         return f"{digits[:-1]}.{digits[-1]}" if digits.isdecimal() and len(digits) > 1 else None
@@ -230,13 +237,26 @@ class Values:
         library, major = self._situation.library, self.library_cuda()
         if not library or not major or not (own := self._catalog.libraries.wheel(library.package, major)):
             return None
+        if folder := self._folder_apart():
+            return f'--no-deps --target {folder} "{own}=={library.cudnn}.*"'
         more = self._catalog.libraries.wheels(self._package, major) if self._package else ()
         return " ".join(
             [f'"{own}=={library.cudnn}.*"' if library.cudnn else own, *(name for name in more if name != own)]
         )
 
     def library_path(self) -> str | None:
+        if folder := self._folder_apart():
+            setting = f"export LD_LIBRARY_PATH=$PWD/{folder}/nvidia/cudnn/lib:$LD_LIBRARY_PATH"
+            return f"put that folder, which spares the framework's own cuDNN, on the library path: `{setting}`"
         return putting_on_the_path(self._setup.os)
+
+    def _folder_apart(self) -> str | None:
+        """On Linux the wheels of all cuDNN majors have one name, so a second would replace the framework's."""
+        library, own = self._situation.library, parts(self._setup.cudnn or "")
+        if self._setup.os == "windows" or not (library and library.cudnn and self._package and self._setup.framework):
+            return None
+        is_another = own[:1] != parts(library.cudnn) if own else library.outdated
+        return f"cudnn{library.cudnn}" if is_another else None
 
     def override(self) -> str | None:
         return next(filter(None, map(self._catalog.gfx_override, self._situation.machine.capabilities)), None)

@@ -77,6 +77,11 @@ def _of_the_environment(catalog: Catalog, analysis: Analysis, weighed: Weighed, 
         return analysis.judgement.reason
     if analysis.harmless:
         return ""
+    if analysis.unknown and analysis.machine.identified and not best:
+        names, gpus = listing(analysis.unknown), analysis.machine.gpu_names
+        return (
+            f"gpucombo knows no build of {names} for the {gpus}, so it has no command: see what its publisher offers."
+        )
     if best:
         return f"For the {analysis.machine.gpu_names or 'machine'}, {in_a_few_words(catalog, analysis, best)}."
     return proposal.obstacle or analysis.judgement.reason

@@ -68,7 +68,9 @@ def package_builds(
         binary = None
     if found and (not binary or _is_borne_out(found[0], binary)):
         return tuple(found)
-    like = next(iter(found or [build for build in here if build.is_default]), None)
+    # A wheel for Windows that is published elsewhere still requires what the one for Linux does.
+    elsewhere = release if machine.os == "windows" and not (here or installed.local) else ()
+    like = next(iter(found or [build for build in (*here, *elsewhere) if build.is_default]), None)
     build = _unlisted(catalog, installed, machine, like, pairing_known=bool(found))
     if binary:
         sass, ptx = sass_and_ptx(binary.compiled_archs)

@@ -5,9 +5,10 @@ import re
 from packaging.utils import canonicalize_name
 
 from gpucombo_server.engine.catalog import Build, Catalog
+from gpucombo_server.engine.catalog.hardware import GpuModel
 from gpucombo_server.engine.model.machine import Machine
 from gpucombo_server.engine.resolve.builds import installed_framework
-from gpucombo_server.engine.schemas.fingerprint import Fingerprint, Setup
+from gpucombo_server.engine.schemas.fingerprint import Fingerprint, IdentifiedGpu, Setup
 from gpucombo_server.engine.versions import build_tag, is_linux_driver, parts, release
 
 Guesses = dict[str, object]
@@ -54,13 +55,19 @@ def _listed_framework(catalog: Catalog, fingerprint: Fingerprint) -> Guesses:
 
 def _platform(catalog: Catalog, setup: Setup) -> Guesses:
     guesses: Guesses = {"os": "linux"} if not setup.os and (setup.wsl or is_linux_driver(setup.driver)) else {}
-    on_arm = [model for gpu in setup.gpus if (model := catalog.model_of(gpu)) and model.arm_only]
+    on_arm = [model for gpu in setup.gpus if (model := model_or_its_like(catalog, gpu)) and model.arm_only]
     if setup.jetson or setup.jetpack or on_arm:
         guesses |= {"os": "linux", "arch": "aarch64"}
     if setup.jetpack or any(model.jetson for model in on_arm):
         guesses["jetson"] = True
     jetpacks = [catalog.assumed.jetpacks.get(model.compute_capability) for model in on_arm if model.jetson]
     return guesses | {"jetpack": jetpacks[0]} if any(jetpacks[:1]) else guesses
+
+
+def model_or_its_like(catalog: Catalog, gpu: IdentifiedGpu) -> GpuModel | None:
+    """Some compute capabilities are only those of Jetsons."""
+    level = gpu.compute_capability or ""
+    return catalog.model_of(gpu) or (catalog.typical(level) if level in catalog.assumed.jetpacks else None)
 
 
 def _pinned_framework(catalog: Catalog, setup: Setup) -> Guesses:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from gpucombo_server.engine.catalog import Catalog
 from gpucombo_server.engine.model.combination import Combination
 from gpucombo_server.engine.model.machine import Card, Machine
+from gpucombo_server.engine.resolve.completion import model_or_its_like
 from gpucombo_server.engine.schemas.fingerprint import Gpu, IdentifiedGpu, Setup
 from gpucombo_server.engine.versions import major_minor
 from gpucombo_server.engine.wording import listing
@@ -40,7 +41,7 @@ def machine_of(catalog: Catalog, setup: Setup) -> Machine:
 def machine_of_combination(catalog: Catalog, parts: Combination) -> Machine:
     field = "gfx" if parts.compute_capability.startswith("gfx") else "compute_capability"
     gpu = catalog.identify(Gpu.model_validate({"name": parts.model, field: parts.compute_capability or None}))
-    model = catalog.model_of(gpu)
+    model = model_or_its_like(catalog, gpu)
     on_arm: dict[str, object] = {}
     if model and model.arm_only:
         on_arm = {"arch": "aarch64", "os": "linux", "jetson": model.jetson}
@@ -91,6 +92,8 @@ def _other_platform(setup: Setup, makers: Sequence[str]) -> str | None:
         )
     if setup.backend == "xpu" and not any(gpu.model for gpu in setup.gpus):
         return "This is an XPU build, for Intel GPUs. gpucombo covers only CUDA and ROCm, so it cannot judge it."
+    if makers and set(makers) == {"intel"} and not (setup.driver or setup.cuda):
+        return "gpucombo covers NVIDIA's and AMD's GPUs, and not Intel's. For those, PyTorch has builds for XPU."
     if setup.arch in ("ppc64le", "x86"):
         return f"No framework publishes CUDA wheels for {setup.arch}; on a PC, install a 64-bit Python."
     return None

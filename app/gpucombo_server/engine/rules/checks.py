@@ -93,9 +93,11 @@ def _findings(catalog: Catalog, machine: Machine, environment: Environment) -> I
     if not machine.other_platform:
         yield from _of_packages(catalog, machine, environment)
         yield from advisory_findings(catalog, machine, environment)
-    if main.builds and not environment.exists:
+    # Another index or a compiler may have supplied what is only listed. It may as well be listed beside another Python.
+    is_only_listed = environment.exists and not (environment.prospect or main.by_conda) and main.finds_gpu is None
+    if main.builds and (not environment.exists or (is_only_listed and not (environment.ran or main.passed))):
         for finding in no_wheel_findings(machine, main.builds):
-            yield finding._replace(weight="doubt") if environment.ran else finding
+            yield finding._replace(weight="doubt") if environment.ran or environment.exists else finding
 
 
 def _of_packages(catalog: Catalog, machine: Machine, environment: Environment) -> Iterator[Finding]:

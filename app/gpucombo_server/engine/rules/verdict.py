@@ -25,6 +25,8 @@ def judge(catalog: Catalog, machine: Machine, environment: Environment, findings
 def _why_it_should_work(machine: Machine, environment: Environment, findings: Sequence[Finding]) -> str:
     framework, gpus = environment.framework, " and ".join({card.name: None for card in machine.cards})
     names = [str(framework)] if framework.version or framework.accelerator or framework.compiled_archs else []
+    if framework.package is UNNAMED and framework.accelerator:
+        names = [str(framework.accelerator)]
     names += [str(installed) for installed in environment.packages if installed.judged]
     if environment.prospect and environment.prospect.hardware_alone:
         return f"Driver {machine.driver} supports the {gpus}. No software was judged: name a project's file for that."

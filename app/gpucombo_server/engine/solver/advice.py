@@ -19,6 +19,10 @@ from gpucombo_server.engine.versions import parts
 from gpucombo_server.engine.wording import listing
 
 _TOO_MANY = "There are too many packages to solve together. Ask about those that failed."
+_NOT_ON_WINDOWS = (
+    "No released {name} build is known to use a GPU on Windows itself. Work inside WSL 2 (`wsl --install`), which runs "
+    "those for Linux."
+)
 _NGC = (
     "This {name} is part of NVIDIA's container, whose other packages are compiled against it, so do not replace it: "
     "take another tag of the image. A package that needs a released {name} belongs in a new virtual environment, "
@@ -119,6 +123,11 @@ def _no_release(catalog: Catalog, request: Request, wanted: Wanted) -> str:
     )
     if machine.amd and not package.framework:
         return f"The catalog has no ROCm build of {package.title}: see whether its publisher has one, or uninstall it."
+    is_published = any(_is_for(machine, b) and b.origin != "source" for b in catalog.builds_of(package))
+    if machine.os == "windows" and not (machine.amd or is_published):
+        return _NOT_ON_WINDOWS.format(name=package.title) + (
+            f" Otherwise: {package.instead}" if package.instead else ""
+        )
     system = "here" if on_platform else f"on {machine.platform.replace('-', ' ').capitalize()}"
     name = f"{package.title} {wanted.versions}" if wanted.versions else package.title
     gfx = f" ({', '.join(sorted(machine.capabilities))})" if machine.amd else ""
