@@ -15,9 +15,6 @@ from gpucombo.probe.scrub import scrub
 from gpucombo.result import Result, words
 from gpucombo.server import Server, harmless
 from gpucombo.shell import quoted
-from gpucombo.telling_lines import telling_lines
-from gpucombo.withholding import restored
-from gpucombo.withholding.stand_ins import StandIns
 
 Question = Callable[[Any], Any]
 """Calls `diagnose` or `lookup`, which a Server and the engine both have."""
@@ -43,8 +40,7 @@ def ask_about_text(server: Server, text: str) -> Result:
     """A log is mostly the user's own, so a server gets only what its answer needs."""
     names, engine = personal_names(), local_engine()
     if not engine:
-        scrubbed, held = scrub(text, names), StandIns()
-        return ask(server, lambda source: restored(held, source.diagnose_text(telling_lines(scrubbed, held))))
+        return _ask_about_fragments(server, scrub(text, names))
     trouble: GpucomboError | None = None
     try:
         if server.address and (reading := engine.read(text, names)):
@@ -54,6 +50,16 @@ def ask_about_text(server: Server, text: str) -> Result:
         trouble = error
     # The engine reads it whole, since a line of quoted source can tell two causes apart.
     return ask_offline(lambda source: with_scrubbed_quotes(source.diagnose_text(text), names), None, trouble)
+
+
+def _ask_about_fragments(server: Server, scrubbed: str) -> Result:
+    # Only the thin client needs these, and their patterns take long to compile.
+    from gpucombo.telling_lines import telling_lines
+    from gpucombo.withholding import restored
+    from gpucombo.withholding.stand_ins import StandIns
+
+    held = StandIns()
+    return ask(server, lambda source: restored(held, source.diagnose_text(telling_lines(scrubbed, held))))
 
 
 def with_scrubbed_quotes(answer: dict[str, Any], names: Sequence[str]) -> dict[str, Any]:

@@ -133,6 +133,7 @@ def _warnings(
     # After an error that no package can have caused, such as lack of memory, remarks on the builds only distract.
     is_elsewhere = bool(causes) and table.causes[causes[0].code].acquits_packages and weighed.verdict != "fails"
     findings = [f for f in analysis.findings if f.weight != "caveat" or not (f.assumed or is_elsewhere)]
+    findings = [f for f in findings if not (causes and f.rule == "maybe-no-cuda-in-build")]
     texts = [
         *analysis.warnings,
         *analysis.harmless,

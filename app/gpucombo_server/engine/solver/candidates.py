@@ -133,8 +133,13 @@ def partners(catalog: Catalog, anchor: Build, package: Package, platform: str) -
 
 def running_beside(catalog: Catalog, anchor: Build, package: Package, machine: Machine) -> list[Build]:
     """Its partners that run on the machine's GPUs, oldest first."""
-    runs = {option.build for option in candidates(catalog, package, machine.platform, machine.capabilities)}
+    runs = _running(catalog, package, machine.platform, machine.capabilities)
     return [build for build in partners(catalog, anchor, package, machine.platform) if build in runs]
+
+
+@lru_cache(maxsize=512)
+def _running(catalog: Catalog, package: Package, platform: str, capabilities: frozenset[str]) -> frozenset[Build]:
+    return frozenset(option.build for option in candidates(catalog, package, platform, capabilities))
 
 
 @lru_cache(maxsize=32768)

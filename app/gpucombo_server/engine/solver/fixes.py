@@ -285,7 +285,7 @@ def _left_broken(
     catalog: Catalog, request: Request, cured: Sequence[Advisory], named: Sequence[Choice]
 ) -> Iterator[str]:
     """What came with a release of a second package that now goes, by a cure or by a build's own requirement."""
-    for choice in named:
+    for choice in named if request.environment.listed else ():
         for advisory in catalog.advisories_by_package.get(choice.build.package.name, ()):
             second = advisory.second
             if not (advisory.removes and second):
