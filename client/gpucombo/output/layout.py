@@ -26,11 +26,7 @@ _OF_A_BUILD = ("framework_version", "cuda")
 def lay_out(result: Result, in_full: bool) -> list[Block]:
     """Unless `in_full`, it is the cause, how sure that is, and what to do."""
     answer, report = result.answer or {}, result.report or {}
-    summary = answer.get("summary") if result.answer else _local_summary(result)
-    blocks: list[Block] = [Heading(f"{_status_word(result)}: {summary or ''}", result.status)]
-    blocks += (Prose(sentence, "-") for sentence in (*troubled_gpus(report), *_unjudged(result)))
-    if isinstance(result.trouble, ServerAwayError) and not result.answer and not in_full:
-        blocks.append(Prose(how_to_get_an_answer(["check", *(["--python", result.python] if result.python else [])])))
+    blocks = [*_headline(result, in_full)]
     blocks += _causes(answer, in_full)
     blocks += _recipe_apart(answer, result.status == CANNOT_TELL and not report, in_full)
     blocks += _section("Warnings", [Prose(warning, "-") for warning in _warnings(result)])
@@ -40,12 +36,25 @@ def lay_out(result: Result, in_full: bool) -> list[Block]:
         blocks += _section("For a surer answer", _missing(answer, checked=bool(result.python)))
     if in_full or not answer.get("causes"):
         blocks += _grounds(answer, report, in_full)
+    return [*blocks, *_errors(result, in_full)]
+
+
+def _headline(result: Result, in_full: bool) -> Iterator[Block]:
+    summary = result.answer.get("summary") if result.answer else _local_summary(result)
+    yield Heading(f"{_status_word(result)}: {summary or ''}", result.status)
+    yield from (Prose(sentence, "-") for sentence in (*troubled_gpus(result.report or {}), *_unjudged(result)))
+    if isinstance(result.trouble, ServerAwayError) and not result.answer and not in_full:
+        yield Prose(how_to_get_an_answer(["check", *(["--python", result.python] if result.python else [])]))
+
+
+def _errors(result: Result, in_full: bool) -> Iterator[Block]:
+    """In short, only those that no cause explains."""
+    report = result.report or {}
     if in_full and report.get("error"):
-        blocks += Heading("The error"), Code(str(report["error"]))
-    if in_full or (result.status != FINE and not answer.get("causes")):
+        yield from (Heading("The error"), Code(str(report["error"])))
+    if in_full or (result.status != FINE and not (result.answer or {}).get("causes")):
         for title, error in probe_errors(report, lines=40 if in_full else 6):
-            blocks += Heading(title), Code(error)
-    return blocks
+            yield from (Heading(title), Code(error))
 
 
 def _grounds(answer: dict[str, Any], report: dict[str, Any], in_full: bool) -> list[Block]:

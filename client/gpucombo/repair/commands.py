@@ -24,13 +24,21 @@ def verify_command(fix: Fix, tools: Tools) -> str:
 
 def pip_lines(fix: Fix, installer: str, shell: str) -> Iterator[str]:
     """`installer` is pip or uv."""
-    install, force = f"{{{installer}}} install", "--reinstall" if installer == "uv" else "--force-reinstall"
     if fix.remove_with_conda:
         # Without --force, conda would also remove all that depends on them.
         yield f"{{conda}} remove --force -y {' '.join(fix.remove_with_conda)}"
     if fix.remove:
         yield f"{uninstall(installer)} {' '.join(fix.remove)}"
-    wheels = [each for each in fix.install if not each.compile]
+    yield from _wheel_lines([each for each in fix.install if not each.compile], installer)
+    compiled = [(each, each.compile) for each in fix.install if each.compile]
+    if any("--no-build-isolation" in how.options for _, how in compiled):
+        yield f"{{{installer}}} install {quoted(BUILD_TOOLS)}"
+    for each, how in compiled:
+        yield from compile_lines(each, how, installer, shell)
+
+
+def _wheel_lines(wheels: list[Install], installer: str) -> Iterator[str]:
+    install, force = f"{{{installer}}} install", "--reinstall" if installer == "uv" else "--force-reinstall"
     # Only its index tells such a build from the plain one. Alone, that index would hide the dependencies.
     apart = [each for each in wheels if each.only_from_index]
     for index in dict.fromkeys(each.index for each in apart):
@@ -43,11 +51,6 @@ def pip_lines(fix: Fix, installer: str, shell: str) -> Iterator[str]:
     alone = [each for each in wheels if (each.reinstall == "alone" and not each.only_from_index) or each.against_pins]
     if alone:
         yield f"{install} {force} --no-deps {_arguments(alone, installer)}"
-    compiled = [(each, each.compile) for each in fix.install if each.compile]
-    if any("--no-build-isolation" in how.options for _, how in compiled):
-        yield f"{install} {quoted(BUILD_TOOLS)}"
-    for each, how in compiled:
-        yield from compile_lines(each, how, installer, shell)
 
 
 def uninstall(installer: str) -> str:

@@ -27,7 +27,14 @@ def carry_out(fix: Fix, environment: Environment, installer: Installer, unmet_be
     going = set(map(normalised, fix.remove))
     again = {normalised(each.name) for each in installs if each.reinstall != "no" or each.only_from_index}
     _remove(going | again, named, environment, installer)
+    _install_wheels(installs, environment, installer, unmet_before)
+    _compile(installs, environment, installer)
+    _remove(going - named, (), environment, installer)  # A package that requires one may have brought it back.
 
+
+def _install_wheels(
+    installs: list[Install], environment: Environment, installer: Installer, unmet_before: Unmet
+) -> None:
     for each in installs:
         if each.only_from_index:
             installer.install_only_from_its_index(environment, each)
@@ -36,13 +43,15 @@ def carry_out(fix: Fix, environment: Environment, installer: Installer, unmet_be
     installer.install(environment, [each for each in wheels if each.reinstall == "alone"], "--no-deps")
     _take_along(wheels, environment, installer, unmet_before)
     installer.install(environment, [each for each in installs if each.against_pins], "--no-deps")
+
+
+def _compile(installs: list[Install], environment: Environment, installer: Installer) -> None:
     for each in installs:
         if each.compile:
             if "--no-build-isolation" in each.compile.options:
                 installer.install(environment, [Install(name) for name in BUILD_TOOLS])
             alone = ["--no-deps"] if each.reinstall != "no" else []
             installer.install(environment, [each], "--no-cache-dir", *alone, *each.compile.options)
-    _remove(going - named, (), environment, installer)  # A package that requires one may have brought it back.
 
 
 def newly_unmet(environment: Environment, now: Unmet, before: Unmet) -> dict[tuple[str, str], str]:

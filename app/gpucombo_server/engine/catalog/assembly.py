@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache
 from itertools import product
 from typing import Any
 
@@ -193,6 +193,12 @@ def _platforms_of(wheel: Wheel, keys: Collection[object]) -> tuple[str, ...]:
     elsewhere = tuple(name for name in PLATFORM_TAGS if (wheel.project, wheel.version, name) not in keys)
     # Some wheels claim every platform, and hold libraries for one.
     return ("linux-x86_64",) if elsewhere and wheel.kernels and wheel.platform == "any" else elsewhere
+
+
+@lru_cache(maxsize=4096)
+def exclude_each_other(one: str, other: str) -> bool:
+    """Whether no version meets both. Worked out afresh, it takes a tenth of a lookup of five packages."""
+    return (specifiers(one) & specifiers(other)).is_unsatisfiable()
 
 
 def is_about(advisory: Advisory, build: Build) -> bool:

@@ -79,16 +79,13 @@ def followed_by(earlier: Told, later: Told, is_one_gpu: Callable[[Gpu, Gpu], boo
     gpus, other_gpus = _gpus(old.gpus, new.gpus, is_one_gpu)
     installs, updates = [*_installs(old, new)], [*_updates(old, new)]
     has_changed = bool(installs or updates) and not _ERROR_STANDS.search(later.text)
-    is_lacking = not earlier.errors <= later.errors
-    lists_gpus = bool(new.gpus and new.driver_cuda)
-    is_cured = lists_gpus and is_lacking and any(hit.signature.from_nvidia_smi for hit in earlier.hits)
-    is_past = has_changed or is_cured or bool(later.errors and is_lacking and _EXCEPTION.search(later.text))
+    why_past = _why_the_error_is_past(earlier, later, has_changed)
+    is_past = has_changed or bool(why_past)
 
     warnings = list(later.warnings if installs or updates else dict.fromkeys(earlier.warnings + later.warnings))
     if changes := [*other_gpus, *installs, *updates]:
         warnings.append(f"What was added is taken as the present state: {first_few(changes, _MOST_NAMED)}.")
-    if is_past and is_lacking:
-        warnings.append(_NEW_ERROR if later.errors else _CURED if is_cured else _OLD_ERROR)
+    warnings += [why_past] if why_past else []
     return Told(
         new if later.is_exact else _updated(old, new, gpus, is_reinstalled=has_changed),
         later.text if is_past else f"{earlier.text}\n{later.text}",
@@ -97,6 +94,16 @@ def followed_by(earlier: Told, later: Told, is_one_gpu: Callable[[Gpu, Gpu], boo
         tuple(warnings),
         later.is_exact or (earlier.is_exact and not installs),
     )
+
+
+def _why_the_error_is_past(earlier: Told, later: Told, has_changed: bool) -> str | None:
+    if earlier.errors <= later.errors:
+        return None
+    lists_gpus = later.fingerprint.gpus and later.fingerprint.driver_cuda
+    is_cured = lists_gpus and any(hit.signature.from_nvidia_smi for hit in earlier.hits)
+    if later.errors:
+        return _NEW_ERROR if has_changed or is_cured or _EXCEPTION.search(later.text) else None
+    return _CURED if is_cured else _OLD_ERROR if has_changed else None
 
 
 def _gpus(old: Gpus, new: Gpus, is_one: Callable[[Gpu, Gpu], bool]) -> tuple[Gpus, list[str]]:

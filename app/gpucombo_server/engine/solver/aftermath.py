@@ -8,7 +8,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from gpucombo_server.engine.catalog import Build, Catalog
-from gpucombo_server.engine.catalog.assembly import specifiers
+from gpucombo_server.engine.catalog.assembly import exclude_each_other, specifiers
 from gpucombo_server.engine.catalog.libraries import pinned_version
 from gpucombo_server.engine.model.environment import Environment
 from gpucombo_server.engine.solver.fixes import Repair
@@ -64,7 +64,7 @@ def complaints(
     for package, texts in (*needs, *_overruled(repair, staying)):
         for requirement in _parsed(texts):
             name = requirement.name
-            if name in gone or (name in after and (requirement.specifier & after[name]).is_unsatisfiable()):
+            if name in gone or (name in after and exclude_each_other(str(requirement.specifier), after[name])):
                 yield f"{package} requires {name}{requirement.specifier}"
 
 

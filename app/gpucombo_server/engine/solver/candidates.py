@@ -65,32 +65,23 @@ def candidate(catalog: Catalog, build: Build, position: float, capabilities: fro
         *(finding.explanation for finding in findings),
         *(" ".join([f"{build} has a known fault on this GPU. {a.description}", *ways_round(a)]) for a in faults),
     )
-    is_patched = _is_patched(catalog, build)
-    if build.package.kind != "framework":
-        companion = build.package.name in catalog.packages[build.package.extends or build.package.name].companions
-        risk = build.origin == "source"
-        return Candidate(
-            build,
-            position,
-            pythons,
-            caveats,
-            risk=risk,
-            companion=companion,
-            fails_in_part=bool(faults),
-            is_patched=is_patched,
-        )
+    option = Candidate(build, position, pythons, caveats, is_patched=_is_patched(catalog, build))
+    if build.package.kind == "framework":
+        return _as_a_framework(catalog, option, capabilities)
+    companion = build.package.name in catalog.packages[build.package.extends or build.package.name].companions
+    return replace(option, risk=build.origin == "source", companion=companion, fails_in_part=bool(faults))
+
+
+def _as_a_framework(catalog: Catalog, option: Candidate, capabilities: frozenset[str]) -> Candidate | None:
+    build = option.build
     lacks_a_companion = any(name in build.unconfirmed for name in build.package.companions[-1:])
     on_cuda = not build.cuda.startswith("rocm")
     if not build.pip or (on_cuda and min(map(parts, capabilities)) < cuda.OLDEST_CAPABILITY):
         return None
-    return Candidate(
-        build,
-        position,
-        pythons,
-        caveats,
+    return replace(
+        option,
         troublesome=is_hard_to_install(catalog, build),
-        risk=(2 if caveats else 0) + _in_doubt(catalog, build, capabilities),
-        is_patched=is_patched,
+        risk=(2 if option.caveats else 0) + _in_doubt(catalog, build, capabilities),
         thinly_known=(on_cuda and not build.cudnn) or build.only_reported,
         unusual=(2 if lacks_a_companion else 0) + (not build.is_default),
     )

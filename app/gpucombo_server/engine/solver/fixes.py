@@ -9,7 +9,7 @@ from packaging.specifiers import SpecifierSet
 from gpucombo.repair.fix import CondaInstall, Fix, Install
 from gpucombo_server.engine.catalog import Advisory, Build, Catalog
 from gpucombo_server.engine.catalog.advisories import within
-from gpucombo_server.engine.catalog.assembly import specifiers
+from gpucombo_server.engine.catalog.assembly import exclude_each_other
 from gpucombo_server.engine.catalog.builds import Companion, Pip
 from gpucombo_server.engine.model.machine import Machine
 from gpucombo_server.engine.rules.advisories import cures
@@ -132,7 +132,7 @@ def _limits(request: Request, choices: Sequence[Choice], cured: Sequence[Advisor
 def _limit(requirement: str, named: Sequence[Choice]) -> Install:
     limit = Install.of(requirement)
     pins = (choice.build.other_requires.get(limit.name, "") for choice in named)
-    return replace(limit, against_pins=any((specifiers(pin) & limit.versions).is_unsatisfiable() for pin in pins))
+    return replace(limit, against_pins=any(exclude_each_other(pin, limit.versions) for pin in pins))
 
 
 def _removed(request: Request, named: Sequence[Choice]) -> Iterator[str]:

@@ -57,7 +57,7 @@ def request_for(
 def _wanted(
     catalog: Catalog, analysis: Analysis, crowd: Crowd, package: Package, cause: Suspect | None, fails: bool
 ) -> Wanted:
-    environment, asked = analysis.environment, analysis.wanted.get(package)
+    environment = analysis.environment
     culprit = analysis.situation.culprit if analysis.situation and cause and cause.blames_package else None
     if not package.framework:
         at_fault = cause if cause and cause.reinstall and package is culprit else None
@@ -65,13 +65,24 @@ def _wanted(
         item = _package(catalog, analysis, installed, package, at_fault)
         item = exclusions.by_the_crowd(item, crowd, environment) if crowd.packages else item
     elif culprit or (environment.get(package) and package is not environment.framework.package):
-        item = _framework(catalog, analysis, package, False, None)
-        if culprit and culprit.kind == "runtime" and item.installed and not item.kept:
-            # A runtime needs only the CUDA major, so the framework is taken for the usual build, and left alone.
-            item = item._replace(kept=tuple(build for build in item.installed.builds if build.is_default))
+        item = _blameless_framework(catalog, analysis, package, culprit)
     else:
         item = _framework(catalog, analysis, package, fails, cause)
-    subject = (package.name, None) if package is environment.framework.package else (package.name,)
+    return _as_asked_for(analysis, item)
+
+
+def _blameless_framework(catalog: Catalog, analysis: Analysis, package: Package, culprit: Package | None) -> Wanted:
+    item = _framework(catalog, analysis, package, False, None)
+    if culprit and culprit.kind == "runtime" and item.installed and not item.kept:
+        # A runtime needs only the CUDA major, so the framework is taken for the usual build, and left alone.
+        return item._replace(kept=tuple(build for build in item.installed.builds if build.is_default))
+    return item
+
+
+def _as_asked_for(analysis: Analysis, item: Wanted) -> Wanted:
+    """With the versions that were asked for, and the best reason for a change."""
+    package, asked = item.package, analysis.wanted.get(item.package)
+    subject = (package.name, None) if package is analysis.environment.framework.package else (package.name,)
     faults = (f.explanation for f in analysis.findings if f.weight == "rules_out" and f.package in subject)
     asked_for = None if asked is None else f"It was asked for as {package.name}{asked}."
     return item._replace(versions=asked or None, why=next(faults, None) or item.why or asked_for)

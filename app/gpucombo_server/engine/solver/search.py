@@ -14,6 +14,9 @@ from gpucombo_server.engine.solver.choices import BY_COST, Choice, Choices
 from gpucombo_server.engine.solver.costs import RISING, Cost, Costs
 from gpucombo_server.engine.solver.request import Request, Wanted
 
+Options = Callable[[Wanted], list[Choice]]
+"""A package's choices beside one anchor, cheapest first."""
+
 BEST, _BEST_OF_SEVERAL_PACKAGES = 3, 2
 MOST_STEPS = 30_000
 """For all the searches of one answer. Real environments take a few hundred."""
@@ -113,13 +116,23 @@ class Search:
 
     def _completed(self, anchor: Choice, tier: Tier, bound: Costs | None) -> Solution | None:
         """The cheapest solution with this anchor, if it costs less than `bound`."""
-        others, best = self._request.wanted[1:], None
+        others, start = self._request.wanted[1:], Solution(anchor.cost, (anchor,), anchor.candidate.pythons)
         if self._budget.is_spent or not self._is_in(tier, anchor):
             return None
         if not others and (anchor.kept or not self._required(anchor.build)):
-            return Solution(anchor.cost, (anchor,), anchor.candidate.pythons)
-        if bound and costs.total(anchor.cost, self._forced(anchor.build))[:RISING] > bound[:RISING]:
+            return start
+        if _rises_above(costs.total(anchor.cost, self._forced(anchor.build)), bound):
             return None
+        options, lists, least = self._options_beside(anchor, tier), [], anchor.cost
+        for wanted in sorted(others, key=lambda wanted: len(self._partners(anchor.build, wanted))):
+            if not (found := options(wanted)) or _rises_above(least := costs.total(least, found[0].cost), bound):
+                return None
+            lists.append(found)
+        # Those with the most requirements go first, since they leave the others the least choice.
+        best = self._extended(start, sorted(lists, key=lambda each: -len(each[0].build.requires)), options, bound)
+        return best and self._in_order(best)
+
+    def _options_beside(self, anchor: Choice, tier: Tier) -> Options:
         known: dict[Package, list[Choice]] = {}
 
         def options(wanted: Wanted) -> list[Choice]:
@@ -128,33 +141,25 @@ class Search:
                 self._budget.steps += len(known[wanted.package]) + 1
             return known[wanted.package]
 
-        def extend(so_far: Solution, lists: Sequence[Sequence[Choice]]) -> None:
-            """Each list starts with its cheapest choice that fits those made so far."""
-            nonlocal best, bound
-            rest = reduce(costs.total, [each[0].cost for each in lists[1:]], so_far.cost)
-            whole = None if lists else self._with_requirements(so_far, options)
-            if whole and not (bound and whole.cost >= bound):
-                best, bound = whole, whole.cost
-            for choice in lists[0] if lists else ():
-                self._budget.steps += 1
-                if self._budget.is_spent or (bound and costs.total(rest, choice.cost) >= bound):
-                    return
-                if so_far.admits(choice) and self._with_requirements(longer := so_far.adding(choice), options):
-                    later = [longer.from_first_admitted(each) for each in lists[1:]]
-                    if all(later):
-                        extend(longer, later)
+        return options
 
-        start, lists = Solution(anchor.cost, (anchor,), anchor.candidate.pythons), []
-        least: Costs = anchor.cost
-        for wanted in sorted(others, key=lambda wanted: len(self._partners(anchor.build, wanted))):
-            if not (found := options(wanted)):
-                return None
-            lists.append(found)
-            if bound and (least := costs.total(least, found[0].cost))[:RISING] > bound[:RISING]:
-                return None
-        # Those with the most requirements go first, since they leave the others the least choice.
-        extend(start, sorted(lists, key=lambda each: -len(each[0].build.requires)))
-        return best and self._in_order(best)
+    def _extended(
+        self, so_far: Solution, lists: Sequence[Sequence[Choice]], options: Options, bound: Costs | None
+    ) -> Solution | None:
+        """By one choice from each list, as cheaply as can be. Each list starts with its cheapest that fits so far."""
+        if not lists:
+            whole = self._with_requirements(so_far, options)
+            return whole if whole and not (bound and whole.cost >= bound) else None
+        best, rest = None, reduce(costs.total, [each[0].cost for each in lists[1:]], so_far.cost)
+        for choice in lists[0]:
+            self._budget.steps += 1
+            if self._budget.is_spent or (bound and costs.total(rest, choice.cost) >= bound):
+                break
+            if so_far.admits(choice) and self._with_requirements(longer := so_far.adding(choice), options):
+                later = [longer.from_first_admitted(each) for each in lists[1:]]
+                if all(later) and (better := self._extended(longer, later, options, bound)):
+                    best, bound = better, better.cost
+        return best
 
     def _forced(self, anchor: Build) -> Costs:
         """The least that the other packages add: a change for each that cannot stay beside this anchor."""
@@ -162,7 +167,7 @@ class Search:
         changes = sum([not any(compatible(anchor, b) for b in wanted.kept) for wanted in request.wanted[1:]])
         return Cost(unconfirmed_changes=0 if request.crowd.packages else changes, changes=changes)
 
-    def _with_requirements(self, solution: Solution, options: Callable[[Wanted], list[Choice]]) -> Solution | None:
+    def _with_requirements(self, solution: Solution, options: Options) -> Solution | None:
         """An installer would bring them, so they must run here too. One that the catalog lacks is no obstacle."""
         whole, waiting, present = solution, list(solution.choices), set(self._wanted)
         for choice in waiting:
@@ -195,6 +200,10 @@ class Search:
         return not (tier.driver and choice.fit.needs) and (
             not (tier.python and python) or python in choice.candidate.pythons
         )
+
+
+def _rises_above(least: Costs, bound: Costs | None) -> bool:
+    return bound is not None and least[:RISING] > bound[:RISING]
 
 
 def _anchors(solutions: Sequence[Solution]) -> list[Build]:

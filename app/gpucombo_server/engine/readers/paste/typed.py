@@ -123,34 +123,39 @@ def typed_claims(flat: str) -> Iterator[Claim]:
             trust = trust_at(flat, *match.span(), Trust.typed) or Trust.aside
             yield Claim("framework", framework, trust, SOURCE, framework)
     taken: set[int] = set()
-
-    def stated(match: re.Match[str], field: str, value: object, of: Framework | None) -> Iterator[Claim]:
-        if trust := trust_at(flat, *match.span(), Trust.typed):
-            yield from claims_of(field, value, trust, SOURCE, of)
-
-    for framework, pattern in _VERSIONED.items():
-        for match in pattern.finditer(flat):
-            taken.add(match.start(1))
-            yield Claim("framework", framework, Trust.typed, "a typed version", framework)
-            yield from stated(match, "framework_version", match[1], framework)
-            if match[2] and framework != "tensorflow":
-                taken.add(match.start(2))
-                yield from stated(match, "cuda", match[2], framework)
-            if match[3]:
-                yield from stated(match, "backend", "cpu", framework)
-    for match in _TAGGED_VERSION.finditer(flat):
-        if match.start(1) not in taken:
-            yield Claim("framework", "pytorch", Trust.typed, "a typed version", "pytorch")
-            yield from stated(match, "framework_version", match[1], "pytorch")
+    yield from _frameworks_versions(flat, taken)
     for field, pattern in _FIELDS:
         for match in pattern.finditer(flat):
             if match.start(1) not in taken:
                 taken.add(match.start(1))
-                yield from stated(match, field, match[1], "pytorch")
+                yield from _stated(match, field, match[1], "pytorch")
     for pattern, values in _WORDS:
         for match in pattern.finditer(flat):
             for field, value in values.items():
-                yield from stated(match, field, value, None)
+                yield from _stated(match, field, value, None)
+
+
+def _frameworks_versions(flat: str, taken: set[int]) -> Iterator[Claim]:
+    """Adds to `taken` where each number starts that it has used."""
+    for framework, pattern in _VERSIONED.items():
+        for match in pattern.finditer(flat):
+            taken.add(match.start(1))
+            yield Claim("framework", framework, Trust.typed, "a typed version", framework)
+            yield from _stated(match, "framework_version", match[1], framework)
+            if match[2] and framework != "tensorflow":
+                taken.add(match.start(2))
+                yield from _stated(match, "cuda", match[2], framework)
+            if match[3]:
+                yield from _stated(match, "backend", "cpu", framework)
+    for match in _TAGGED_VERSION.finditer(flat):
+        if match.start(1) not in taken:
+            yield Claim("framework", "pytorch", Trust.typed, "a typed version", "pytorch")
+            yield from _stated(match, "framework_version", match[1], "pytorch")
+
+
+def _stated(match: re.Match[str], field: str, value: object, of: Framework | None) -> Iterator[Claim]:
+    if trust := trust_at(match.string, *match.span(), Trust.typed):
+        yield from claims_of(field, value, trust, SOURCE, of)
 
 
 def typed_gpus(reader: GpuReader, paste: Paste, flat: str) -> Iterator[Mention]:
