@@ -51,3 +51,20 @@ def test_comfyui_has_no_batch_to_run(diagnose):
 def test_a_correction_replaces_the_gpu_that_was_typed(engine, later, gpus):
     cards = engine.analyse_paste(f"I have an RTX 5090 with torch 2.4.1+cu121\n{later}").machine.cards
     assert [card.name.split()[-1] for card in cards] == gpus
+
+
+def test_someone_who_runs_another_stack_is_offered_no_pytorch(diagnose):
+    assert diagnose("I use Ollama with an RTX 4080").recipes == ()
+    assert diagnose("I have an RTX 4080").recipes
+
+
+@pytest.mark.parametrize(("tag", "verdict"), [("torch2.9.0andhigher", "expected_to_work"), ("torch2.9.0", "fails")])
+def test_a_wheel_for_a_release_and_higher_goes_with_later_ones(diagnose, tag, verdict):
+    assert (
+        diagnose(f"RTX 5090, Windows 11, torch 2.10.0+cu130, sageattention 2.2.0+cu130{tag}.post4").verdict == verdict
+    )
+
+
+def test_amds_own_build_for_windows_is_not_said_to_be_missing(diagnose):
+    answer = diagnose("Windows 11, RX 9070 XT, torch 2.9.0+rocmsdk20251116\nKeyError: 'state_dict'")
+    assert "No released" not in " ".join([answer.summary, *answer.warnings])

@@ -6,8 +6,10 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
+from gpucombo_server.services.background import in_background
 from gpucombo_server.services.errors import InvalidError
 from gpucombo_server.settings import Settings
 
@@ -21,14 +23,8 @@ def refreshing(settings: Settings) -> Iterator[None]:
         return
     if not settings.catalog_extra:
         raise InvalidError("GPUCOMBO_REFRESH_HOURS needs GPUCOMBO_CATALOG_EXTRA, the folder that a refresh writes to")
-    stop = threading.Event()
-    thread = threading.Thread(target=_run, args=[settings.catalog_extra, settings.refresh_hours, stop], name="refresh")
-    thread.start()
-    try:
+    with in_background("refresh", partial(_run, settings.catalog_extra, settings.refresh_hours)):
         yield
-    finally:
-        stop.set()
-        thread.join()
 
 
 def _run(folder: Path, hours: float, stop: threading.Event) -> None:

@@ -65,7 +65,9 @@ class Engine:
     def analyse(self, facts: Facts) -> Analysis:
         findings, judgement, unjudged = check(self.catalog, facts.machine, facts.environment, facts.doubts)
         is_troubled = judgement.verdict == "fails" or any(error.hits for error in facts.errors)
-        situation = self._diagnoser.situation(facts, findings) if is_troubled else None
+        # A paste without a framework may be about a program that needs none, such as Ollama.
+        may_need_none = facts.pasted and not facts.setup.framework
+        situation = self._diagnoser.situation(facts, findings) if is_troubled or may_need_none else None
         return Analysis(
             **vars(facts),
             findings=findings,

@@ -122,13 +122,15 @@ def build_tag(version: str) -> dict[str, str]:
 
 
 def what_a_tag_says(local: str) -> tuple[str | None, str | None, str | None]:
-    """From a local part such as cu12.8torch2.9 or pt25cu124: cuda, rocm or cpu, its version, and PyTorch's."""
+    """From a local part such as cu12.8torch2.9 or pt25cu124: cuda, rocm or cpu, its version, and what it needs of
+    PyTorch, such as `==2.9.*`."""
     torch = re.search(r"torch([12]\.[0-9]{1,2})|pt([12])([0-9]{1,2})(?![0-9])", local)
     series = torch and (torch[1] or f"{torch[2]}.{torch[3]}")
+    needs = series and (f">={series}" if "andhigher" in local else f"=={series}.*")
     if cuda := re.search(r"cu(?:da)?(1[0-9]\.[0-9]|1[0-9]{1,2})(?![0-9])", local):
-        return "cuda", cuda_version(cuda[1]), series
+        return "cuda", cuda_version(cuda[1]), needs
     rocm = re.search(r"rocm([0-9]{1,2}\.[0-9])", local)
-    return ("rocm", rocm[1], series) if rocm else ("cpu" if "cpu" in local else None, None, series)
+    return ("rocm", rocm[1], needs) if rocm else ("cpu" if "cpu" in local else None, None, needs)
 
 
 def abi_in_tag(local: str) -> bool | None:

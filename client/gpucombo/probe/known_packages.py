@@ -107,6 +107,7 @@ PACKAGES: Dict[str, Known] = {
     'tensorflow-addons': Known('extension', ('tensorflow-addons',), ('tensorflow_addons',), None, 'tensorflow', False),
     'tensorflow-text': Known('extension', ('tensorflow-text',), ('tensorflow_text',), None, 'tensorflow', False),
     'tensorrt': Known('runtime', ('tensorrt-cu11', 'tensorrt-cu12', 'tensorrt-cu13', 'tensorrt'), ('tensorrt',), "import tensorrt as trt; logger = trt.Logger(); builder = trt.Builder(logger); network = builder.create_network(1 if trt.__version__.startswith(('7.', '8.', '9.')) else 0); x = network.add_input('x', trt.float32, (1, 1, 8, 8)); network.mark_output(network.add_activation(x, trt.ActivationType.RELU).get_output(0)); assert builder.build_serialized_network(network, builder.create_builder_config()) is not None, 'it built no engine'; print(trt.__version__)", None, False),
+    'tensorrt-llm': Known('extension', ('tensorrt-llm',), ('tensorrt_llm',), None, 'torch', False),
     'tinycudann': Known('extension', ('tinycudann',), ('tinycudann',), None, 'torch', False),
     'torch': Known('framework', ('torch', 'pytorch', 'pytorch-gpu', 'pytorch-nightly', 'pytorch-cpu'), ('torch',), 'import torch; x = torch.ones(1, 1, 8, 8).cuda(); y = torch.nn.Conv2d(1, 1, 3).cuda()(x); print(torch.cuda.get_device_name(0), y.sum().item())', None, False),
     'torch-cluster': Known('extension', ('torch-cluster',), ('torch_cluster',), 'import torch, torch_cluster; x = torch.rand(4, 2).cuda(); print(torch_cluster.knn(x, x, 1))', 'torch', False),

@@ -6,145 +6,171 @@
 
 TABLE_WORDS = frozenset(
     """
-    0x 0xc000001d 110a 121a 16bf 3d 4bit 90a a a1111 abi3 able aborted aborting above absl accelerate accelerator
-    acceleratorerror access accessed active adam adapter adapters add added address adjusted affect
-    affinequantizedtensor after against aimdo aiter aks algorithm algorithms align aligned all alloc allocate allocated
-    allocating allocation allreduce almost already always ambiguous amdgpu amdhip amp ampere an anaconda analysis
-    ancillary and anomalies another answer any anyway aotriton aperture api apis appear application applied apptainer
-    arbitrary arch architecture archs are arena args argument arguments array as assembly assert assertion
-    assertionerror assigned async at aten attaching attempted attempting attention attn attribute attributeerror
-    attrsdescriptor audio audiometadata auto autograd automatic1111 autotune autotuner autotuning aux available avx awq
-    azureexecutionprovider back backend backendcompilerfailed backends backward bad bare base batch
-    batchdecodewithpagedkvcache batchprefillwithpagedkvcache bc be because been before being best between bf16 bfc
-    bfloat16 bias bin binaries binary bind bit bitsandbytes black blackwell blas blender block blocked blocks boot
-    bootstrapping both bounds bridge broadband buf buffer buffers bug bugs build builder building buildserializednetwork
-    built builtins builtins64 bus busy but bwd by c c10 c1083 cache cached cachingallocator cachinghostallocator cadam
-    call called calledprocesserror caller can candidates cannot cap capabilities capability capable capture capturing
-    card cards cast causal caused cc cc1plus ccs cdi cell cextension changed channel check checking checks
-    childfailederror children chunk chunked cl clamping clang classes clean clear cli client cluster cmake
-    cmakecudacompilerid cmd code codegen collect2 collecting collective com combination comfy comfyui comm command
-    commandline common communicate communication compat compatibility compatible compilation compile compiled compiler
-    compiling complete completion complex complexwarning compose computation compute computecapability conda condition
-    conditional config configuration configure configured conflict conflicting connect connectfullmesh consider constant
-    constexpr constraint constraintviolationerror contained container contains context conv conv1d conv3d conversion
-    convert convolution copy core corecrt corporation correctly correlation corrupted could couldn count cpp
-    cppcompileerror cpu cpudevice cpuexecutionprovider cpython cquantize create created creating creation critical cross
-    crt csrc ctranslate2 cu cu12 cubinlinker cublas cublascreate cublaserror cublasgemmbatchedex cublasgemmex
-    cublasgemmstridedbatchedex cublaslt cublasltcreate cublasltmatmul cublasltmatmulalgogetheuristic
-    cublasltmatmuldescsetattribute cublassgemm cublassgemmstridedbatched cuda cuda13 cudablas cudacachingallocator
-    cudacall cudacheckerror cudadeviceinterface cudadeviceproperties cudadrv cudaerrorassert
-    cudaerrorcallrequiresnewerdriver cudaerrorcontained cudaerrordevicesunavailable cudaerroreccuncorrectable
-    cudaerrorillegaladdress cudaerrorinsufficientdriver cudaerrorinvalidconfiguration cudaerrorinvaliddevicefunction
-    cudaerrorinvalidptx cudaerrorlaunchfailure cudaerrorlaunchtimeout cudaerrormemoryallocation cudaerrornodevice
-    cudaerrornokernelimagefordevice cudaerrornvlinkuncorrectable cudaerrorstreamcaptureinvalidated
-    cudaerrorstreamcaptureunsupported cudaerrorsystemdrivermismatch cudaerrorsystemnotready cudaerrorunknown
-    cudaerrorunsupportedptxversion cudaexecutionprovider cudafe cudagraph cudagraphinstantiate cudagraphlaunch
-    cudagraphs cudahostalloc cudahostregister cudamalloc cudamallocasync cudamallocasyncallocator cudamallochost
-    cudamismatchexception cudart cudaruntimeerror cudasupporterror cudasymmetricmemory cudatoolkit cudf cudnn
-    cudnnbatchnormalizationbackwardex cudnnbatchnormalizationforwardtrainingex cudnncreate cudnnexception cudnnfinalize
-    cudnngraphnotsupportederror cufft cuffterror cufile cuh cuinit culinkadddata cumemhostalloc cuml cupy cur curand
-    current currently cusolver cusolverdn cusolverdncreate cusolverdnxgeev cusolverdnxsyevbatched cusparse
-    cusparsecreate cusparseerror cusparsespgemm cusparsespmm cusparsespmv custom cute cutlass cutlassf cuvid
-    cuvidcreatedecoder cuvidgetdecodercaps cxx cxxabi dat data dataclass dcnv2 debug declared deep deepep deepgemm
+    0x 0xc0000005 0xc000001d 110a 121a 16bf 3d 4bit 4gb 8bit 90a a a1111 a310 a380 a580 a750 a770 abi3 able aborted
+    aborting above absl accelerate accelerator acceleratorerror access accessed accumulation active adam adamw adapter
+    adapters add added additional address adjusted affect affinequantizedtensor after against ai aifc aimdo aiter aks
+    algorithm algorithms align aligned alignedallocator all alloc allocate allocated allocating allocation allow allowed
+    allreduce almost already always ambiguous amdgpu amdhip amp ampere an anaconda analysis ancdata ancillary and
+    anomalies another answer any anyway aotriton aperture api apis appear application applied apply appropriate
+    apptainer arbitrary arc arch architecture archive archs are arena args argument arguments array as aspect assembly
+    assert assertion assertionerror assigned async at aten attaching attempted attempting attention attn attribute
+    attributeerror attrsdescriptor audio audiometadata audioop audioread auto autograd automatic1111 autotune autotuner
+    autotuning aux available avx avx2 awq axolotl azureexecutionprovider b50 b570 b580 b60 back backend
+    backendcompilerfailed backends backward bad bare base basesdtrainprocess batch batchdecodewithpagedkvcache
+    batchprefillwithpagedkvcache bc be because been before being best between bf16 bfc bfloat16 bias bimamba bin
+    binaries binary bind bindings bit bitsandbytes black blackwell blas blender block blocked blocks boot bootstrapping
+    bos both bounds bridge broadband broadcast broken buf buffer buffers bug bugs build builder building
+    buildserializednetwork built builtins builtins64 bus busy but bwd by c c10 c1083 c10d cache cached cachingallocator
+    cachinghostallocator cadam call callback called calledprocesserror caller can candidates cannot cap capabilities
+    capability capable capacity capture capturing card cards cast causal caused cblas cc cc1plus ccs cdi cell
+    certificate cextension cgroup changed channel characters check checking checkpoint checkpointerror checks
+    childfailederror children chunk chunked chunking cl clamping clang class classes clean clear cli client clients clip
+    clone closes cluster cmake cmakecudacompilerid cmd code codegen collect2 collecting collective column com
+    combination comfy comfyui comm command commandline commands common communicate communication compat compatibility
+    compatible compilation compile compiled compiler compiling complete completion complex complexwarning component
+    compose computation compute computecapability conda condahttperror condasslerror condatosnoninteractiveerror
+    condatosrejectederror condaverificationerror condition conditional config configuration configure configured
+    confirming conflict conflicting connect connectfullmesh connection consider constant constexpr constraint
+    constraintviolationerror contained container contains context continue control conv conv1d conv3d conversion convert
+    convolution copy core corecrt corporation correctly correlation corresponding corrupted cos cosineannealinglr could
+    couldn count cpp cppcompileerror cpu cpudevice cpuexecutionprovider cpython cquantize crashed crashes create created
+    creating creation critical cross crt crun crypt csrc ctranslate2 cu cu12 cubinlinker cublas cublascreate cublaserror
+    cublasgemmbatchedex cublasgemmex cublasgemmstridedbatchedex cublaslt cublasltcreate cublasltmatmul
+    cublasltmatmulalgogetheuristic cublasltmatmuldescsetattribute cublassgemm cublassgemmstridedbatched cuda cuda13
+    cudablas cudacachingallocator cudacall cudacheckerror cudadeviceinterface cudadeviceproperties cudadrv
+    cudaerrorassert cudaerrorcallrequiresnewerdriver cudaerrorcontained cudaerrordevicesunavailable
+    cudaerroreccuncorrectable cudaerrorillegaladdress cudaerrorinsufficientdriver cudaerrorinvalidconfiguration
+    cudaerrorinvaliddevicefunction cudaerrorinvalidptx cudaerrorlaunchfailure cudaerrorlaunchtimeout
+    cudaerrormemoryallocation cudaerrornodevice cudaerrornokernelimagefordevice cudaerrornvlinkuncorrectable
+    cudaerrorstreamcaptureinvalidated cudaerrorstreamcaptureunsupported cudaerrorsystemdrivermismatch
+    cudaerrorsystemnotready cudaerrorunknown cudaerrorunsupportedptxversion cudaexecutionprovider cudafe cudagraph
+    cudagraphinstantiate cudagraphlaunch cudagraphs cudahostalloc cudahostregister cudamalloc cudamallocasync
+    cudamallocasyncallocator cudamallochost cudamismatchexception cudart cudaruntimeerror cudasupporterror
+    cudasymmetricmemory cudatoolkit cudf cudnn cudnnbatchnormalizationbackwardex
+    cudnnbatchnormalizationforwardtrainingex cudnncreate cudnnexception cudnnfinalize cudnngraphnotsupportederror cufft
+    cuffterror cufile cuh cuinit culinkadddata cumemhostalloc cuml cumodulegetfunction cupy cur curand curl current
+    currently cusolver cusolverdn cusolverdncreate cusolverdnxgeev cusolverdnxsyevbatched cusparse cusparsecreate
+    cusparseerror cusparsespgemm cusparsespmm cusparsespmv custom cute cutlass cutlassf cuvid cuvidcreatedecoder
+    cuvidgetdecodercaps cxx cxxabi d dat data dataclass dataset dcnv2 debug declared decode deep deepep deepgemm
     deepspeed def default defaultcpuallocator defined defines deform deformable delay delta dense dependencies
-    dependency depends deprecated deprecatedtypeproperties deps descriptors deserializecudaengine deserializing desired
-    despite destroyed details detect detected determine deterministic dev develop device devicequery devices dgl dict
-    did died different diffusers diffusion dim dimension dims dir directly directory disabling discover discovered
-    discovery dispatch display dist distributed distribution divisible dkms dll dlopen dma dmesg dnn do docker
-    dockerfile does doesn dot double down download dqkwg driver drivernotloaded drivers ds dsink dsl dslcudaruntimeerror
-    dslruntimeerror dso dst dstadddimsize dstindex dtensor dtype dtypes due dump dumped duplicate during dynamic dynamo
-    e e8m0fnu each ecc effects efficient either eks elements embeded empty enable enabled encode encoderdecodercache
-    encountered end engine enginecore enough enter entry environment ep equal err error errors etc event every exc
-    exceeds exception exe exec executable execute executing execution executor exhausted exist existent existing exists
-    exit exitcode exited exits exllamav2 expandable expandablesegment expanded expected expects ext extended extension
-    extensions external f16 f8e4m3nv fa fa2 fa3 factory fail failed failonrecompilelimithit failure faiss fake fallback
-    fallen falling falls false faster fatal fault fbgemm fcntl fd feature fell few ffi ffmpeg file filenotfounderror
-    find finding finds fine finetune finetuning finished finite firmware fixes fla flash flashattention flashinfer flax
-    float4 float8 floating floattensor fluxgym fn for foreach forge forked forward found fp16 fp4 fp8 fp8e4b15 fp8e4nv
-    fraction frame framework free from frontend full func function functional functioning fused fusion future fwd g
-    gated gather gave gcc gemm gencode generated generation generator generic get getdevicecount gfx ggml gib given gke
-    glibc glibcxx global globals gloo gnu google got gpl gptq gpu gpuallocatorconfig gpuislost gpus gpusolverdncreate
+    dependency depends deprecated deprecatedtypeproperties deps derived descriptors deserialize deserializecudaengine
+    deserializing desired desktop despite destroyed details detect detected determine deterministic dev develop
+    development device devicearray devicequery devices devide dgl dict dictaction dictionary did died dies different
+    diffusers diffusion diffusionpipeline dim dimension dims dir directly directory disable disabling discover
+    discovered discovery dispatch display dist distributed distribution distutils divide divisible dkms dll dllama
+    dlopen dma dmesg dnn do docker dockerfile does doesn domain dot double down download downloading dqkwg driver
+    drivernotloaded drivers ds dsink dsl dslcudaruntimeerror dslruntimeerror dso dst dstadddimsize dstindex dtensor
+    dtype dtypes due dump dumped duplicate during dynamic dynamiccache dynamo e e8m0fnu each ecc effects efficient egl
+    eigen either eks elastic elements embeded empty enable enabled encode encoderdecodercache encountered end engine
+    enginecore enginedeaderror enough enter entire entry enum env environment envs ep epsilon equal err error errors etc
+    evaluate event every exc exceeds exception exceptions exe exec executable execute executing execution executor
+    exhausted exist existent existing exists exit exitcode exited exits exllamav2 expand expandable expandablesegment
+    expanded expected expects experimental explicitly ext extended extension extensions external externally extract f16
+    f8e4m3nv fa fa2 fa3 factory fail failed failonrecompilelimithit failure fairseq faiss fake fallback fallen falling
+    falls false fast faster fatal fault fbgemm fcntl fd feature features fell fetch few ffi ffmpeg ffprobe fieldinfo
+    fields file filename filenotfounderror files filtering find finding finds fine finetune finetuning finished finite
+    firmware first fixes fla flash flashattention flashinfer flax flight float16 float4 float64 float8 floating
+    floattensor flt fluxgym fluxpipeline fn following for forced foreach forge forked forward found fp16 fp4 fp64 fp8
+    fp8e4b15 fp8e4nv fp8e5 fraction frame framepack framework free freezes from frontend fulfil fulfill full func
+    function functional functioning functions fused fusion future fwd g gallocr gated gather gathering gave gcc gemm
+    gencode generate generated generation generator generic get getdevicecount gfx ggml gguf gib git given gke gl glibc
+    glibcxx glm global globals gloo gnu go google got gpl gptq gpu gpuallocatorconfig gpuislost gpus gpusolverdncreate
     gputoooldfortriton gqa grad gradients gradscaler graph graphbolt graphs greater green gromacs group grouped groups
-    guardondatadependentsymnode h had handle handler has hashcat have header headers healthy heap helm hf hibernate
-    hibernation hidden higher hip hipblas hipblaslt hipblasltcreate hipblasltmatmul hipblasltmatmulalgogetheuristic
-    hipcachingallocator hiperroreccnotcorrectable hiperrorillegaladdress hiperrorinvaliddevicefunction
-    hiperrorinvalidimage hiperrorinvalidvalue hiperrorlaunchfailure hiperrornobinaryforgpu hiperrornodevice
-    hiperroroutofmemory hiperrorstreamcaptureunsupported hiphostmalloc hipipcgetmemhandle hipipcopenmemhandle home hook
-    hopper host hostbuf hostbuffer hpp hsa hub huggingface hw hwaccel hybridcache i ib ibgda ibrc ibuilder ibv id
-    identification idx iexecutioncontext if ijit illegal im2col image images impimporter impl implement implementation
-    implemented import importerror importing in include incompatibility incompatible inconsistent incorrect increase
-    index indexerror indexvalue indices inductor inductorerror infer info information inforom init initialisation
-    initialization initialize initialized initializing inject inplace input insert install installation installed
-    instance instantiate instruction instructions insufficient int1 int4 int8 interface internal internalerror
-    internaltorchdynamoerror into intrinsic invalid invalidcxxcompiler io iommu iruntime is isa isprofilingactive issue
-    it its itself jax jaxlib jaxruntimeerror jetpack jetson jit jp k k3s k8s keras kernel kernels key keyerror keyword
-    kfd kill killed kitchen kmd known ko koboldcpp kohya ksampler kubectl kubelet kubernetes kv l4t labels laio language
-    large larger last latents later latest launch launcher layers layout lazy lce lcublas lcublaslt lcuda lcudart lcudnn
-    lcufft lcurand lcusparse ld least left legacy lengths less level lib libaio libamdhip libaotriton libbitsandbytes
+    gtc guardondatadependentsymnode h had handle handler hang hanging hangs has hash hashcat hashes have head header
+    headers heads healthy heap helm helper hf hfargumentparser hibernate hibernation hidden higher hip hipblas hipblaslt
+    hipblasltcreate hipblasltmatmul hipblasltmatmulalgogetheuristic hipcachingallocator hiperroreccnotcorrectable
+    hiperrorillegaladdress hiperrorinvaliddevicefunction hiperrorinvalidimage hiperrorinvalidvalue hiperrorlaunchfailure
+    hiperrornobinaryforgpu hiperrornodevice hiperroroutofmemory hiperrorstreamcaptureunsupported hiphostmalloc
+    hipipcgetmemhandle hipipcopenmemhandle home hook hopper host hostbuf hostbuffer hpp hsa http hub huggingface hw
+    hwaccel hybrid hybridcache hydra i ib ibgda ibrc ibuilder ibuilderconfig ibv icudaengine id identification idx
+    iexecutioncontext if ifa ijit illegal im2col image images imp impimporter impl implement implementation implemented
+    implicit import imported importerror importing in include incompatibility incompatible incomplete inconsistent
+    incorrect increase index indexerror indexvalue indices inductor inductorerror inetworkdefinition infer infiniband
+    inflight info information inforom init initialisation initialization initialize initialized initializing inject
+    inner inplace input inputs insert inspected install installation installed instance instances instantiate
+    instruction instructions insufficient int1 int4 int8 intel interface intermediate internal internalerror
+    internaltorchdynamoerror into intrinsic invalid invalidcxxcompiler invoking io iommu ip iplugincreator ir iruntime
+    is isa isenoughworkspace isprofilingactive issue it items its itself jax jaxlib jaxruntimeerror jetpack jetson jit
+    job jp k k3s k8s keras kerastensor kernel kernels key keyerror keys keyword kfd kill killed kitchen kmd known ko
+    koboldcpp kohya ksampler kubectl kubelet kubernetes kv l4t labels laio lambdalr language large larger last latents
+    later latest launch launcher layer layers layout lazy lce lcublas lcublaslt lcuda lcudart lcudnn lcufft lcurand
+    lcusparse ld least leave left legacy len length lengths less level lib libaio libamdhip libaotriton libbitsandbytes
     libc10 libctranslate2 libcublas libcublaslt libcuda libcudart libcudf libcudnn libcudss libcufft libcugraph libcuml
     libcusolver libcusparse libcusparselt libcuvs libdevice libgl libglib libgomp libgthread libhipblas libhipblaslt
     libhipsparse libhsa libibverbs libmambaunsatisfiableerror libmiopen libmpi libnccl libnppc libnppicc libnppig
     libnuma libnvcuvid libnvidia libnvinfer libnvjitlink libnvonnxparser libnvrtc libnvshmem libnvvm libomp
     libonnxruntime libopenblas libraft libraries library librccl librmm librocblas librocm libroctx libs libsndfile
     libsycl libtorch libtorchcodec libtransformer libtriton libur libuv libze liger ligerfusedlinearcrossentropyfunction
-    likely linalg line link linked linux list listen ll llama llamafactory llvm lm lnccl lnk lnvrtc load loaded loader
-    loading loadlibrary local locate lock log logits longer loses loss lost lowering loweringexception lstm lt m m1
-    machete machine machines macro magic make makedeviceforhostname makedeviceforinterface mamba management many mapped
-    mapping mark marlin masked mat1 mat2 match matching matmul matmuls max maximum maxsharedmem mem member memcpy memory
-    memoryerror messages meta metadata metal mha mib micromamba microsoft min miniconda miniforge minimum minor miopen
-    miopenstatusbadparm miopenstatusinternalerror miopenstatusnotimplemented miopenstatusunknownerror misaligned
-    mismatch mismatched mismatches missing missingcudaexception mix mixed mkldnn ml mla mlir mm mma mmap mmdet
-    mmdetection mode model modeling models modified modprobe module modulenotfounderror modules moe more most mount mps
-    msvc multi multiarray multinomial multiple multiplied must musubi mxfp4 my n name named nameerror names nan nans
-    nansexception native nccl ncclcumemhostenable ncclinternalerror ncclinvalidargument ncclinvalidusage ncclremoteerror
-    ncclsystemerror ncclunhandledcudaerror ndarray nearest2d nearly need needs nested net network new newer ngc ninja
-    nms nn no nocapablebackenderror node nodes non none norm normal not notifyevent notimplementederror nouveau now np
-    num numa numba number numpy nunchaku nv nvcc nvcr nvcuda nvcuvid nvdec nvenc nvencodeapi nvfp4 nvidia nvinfer
-    nvinfer1 nvjitlink nvjitlinkadddata nvjitlinkcomplete nvjitlinkcreate nvjitlinkerror nvjitlinkgeterrorlogsize nvlink
-    nvls nvml nvmlerror nvrm nvrtc nvrtccompileprogram nvrtcerror nvshmem nvshmemi nvvm nvvmerror nvvmsupporterror
-    object objects occurred of off offload offsets old older ollama omp on once one onednn only onnxruntime oom
-    oomkilled op open openencodesessionex openmmlab openshift operating operation operations operator opnamespace ops
-    opt optim optimized option or ordinal org ort os oserror other out outdated outofmemoryerror output outside over
-    overclocked overload overriding p2p package packages packagesnotfounderror packaging packs paddle paddlepaddle page
-    paging parallel param parameter parameters party passmanager path pci pcie pcieport peer peft per percentage
-    permissionerror permissions persistence phase physical physicaldevice pi pin pinned pip pixi pjrt pkg pkgutil
-    placeholder placer plan plans platform please plugin podman point pointnet points poll pool power powers pre
-    precision preferred prepack prerequisite present prestart pretrained previous probability probe procedure process
-    processgroupnccl processing processor produces product profiler program project protobuf prototype provider
-    providers pt ptx ptxas ptxaserror ptxcompiler py pycuda pyg pylibcudf pylibraft pynvjitlink pynvml python python3
-    pythoninterface pytorch pytorchstreamreader pytree q qattn qk quant quantization quantized query querying quick r
-    raft ragged raised ram ran range rank rasterization rasterizer rccl rcu re read ready reboot rebooting reboots
-    recent recognize recognized recurrent redist reduce reducing reduction reforge register registered registering
-    registers registry rejected release remapping removed rendezvousconnectionerror repack repo requested require
-    required requirement requires reset resize resolutionimpossible resolvepackagenotfound resolving resource
-    resourceexhaustederror resources restarts result results retrieve retry return returned returns revision rm
-    rminitadapter rmm rmsnorm rnn rocblas rocblaslt rocdevice rock rocm rocminfo roi root route routine row rule run
-    runner running runtime runtime64 runtimeerror s safe safetensors sage sageattention sageattn sageattn3 same samples
-    satisfied satisfies scalar scalartype scaled scaleddotproductcudnnattentionbackward
-    scaleddotproductcudnnattentionbackward0 scalingtype scan schema scheme scipy screen scripts sd sdp sdpa second
-    secure see seems sees segment segmentation segments select selective self seqlen seqs serialization serious server
-    service set setdevice setup setuptools severity sgemm sgl sglang sh shape shapes shared sharp shim shm should shows
-    shut shuts side sigbus sigfpe sigill sigkill signal signals sigsegv since singularity sink sinks site six size sizes
-    skipping sleep slice sm sm100 sm80 sm89 sm8x sm90 small smaller smi sms so socket socketpollconnect
-    socketstartconnect solution solve solving some source sox space sparse special specialize specification specified
-    specify spilled src srcindex srcselectdimsize ssize ssm stable stack start state states static staticcudalauncher
-    status std still stl1002 stopped storage stored str2optimizer strategy stream stub studio styles sublibrary
-    subprocess subscriptable success such suitable support supported supports sure suspend suspended switches sycl
-    symbol symbolic symm symmetric sync sys system systemerror t tag target task tcc tcgen05 tegra template tensile
-    tensilelibrary tensor tensorflow tensorrt tensors terminate terminated tf tf32 than that thc thcudacheck the there
-    think third this thnn though thread through thrust thunk tile time timed timeout timing tllmgenfmharunner tmp to
-    token tokens too toolchain toolkit tools toolset torch torchao torchaudio torchcodec torchinductor torchtext
-    torchvision tpu traceback train trainer training traits transformer transformers transforms transport trees
-    triggered tril triton tritongpu tritonmissing triu trt trtllm try trying tune tuning turing turns txt type typeerror
-    types ui uint16 uint4 uint64 uintx ultralytics umath unable unavailable unbatched uncorrectable uncorrected
-    undefined unexpected unexpectedly unknown unknownerror unpicklingerror unrecognized unresolvable unsatisfiableerror
-    unsatisfied unscale unset unsetting unsloth unspecified unsupported until update updating upgrade upgrading upsample
-    ur usable use used user uses using usr utilization utils uuid uv uvloop v v1 v2 val valid value valueerror variable
-    variables vbar vector vendor version versions via video violation visible visual vllm vram vulnerability w4a4 waking
-    warmup warn was wasn wc we webui weight weights were wheel wheels when where which while whisper will windows
-    winerror with without woke work workaround worked working works wrappers write wrong x xformers xgemm xid xla
-    xlaruntimeerror xpu yaml yes yet yml yolor yolov you your yours ze zero zlibwapi zone 休眠 初始化例程失败 微调 找不到gpu 断电
-    无法使用gpu 显卡 显存不够 显存不足 显存溢出 检测不到gpu 爆显存 睡眠 自动关机 自动重启 训练 页面文件太小
+    likely limited linalg line lines link linked linux list listen ll llama llamafactory llamaflashattention2 llm llvm
+    lm lmdeploy lnccl lnk lnvrtc load loaded loader loading loadlibrary local localfilesystem locate lock log logits
+    logitswarper long longer loop loraconfig loses loss lost low lowering loweringexception lrscheduler lstm lt m m1
+    machete machine machines macro magic make makedeviceforhostname makedeviceforinterface mamba managed management
+    manager manual many map mapped mapping maps mark marlin mask masked masking mat1 mat2 match matching matmul matmuls
+    max maximum maxsharedmem maybe mem member memcpy memory memoryerror merged message messages meta metadata metal
+    method mha mib micromamba microsoft min miniconda miniforge minimum minor miopen miopenstatusbadparm
+    miopenstatusinternalerror miopenstatusnotimplemented miopenstatusunknownerror misaligned mismatch mismatched
+    mismatches missing missingcudaexception mix mixed mkldnn ml mla mlir mm mma mmap mmcv mmdet mmdetection mmgp mode
+    model modeling models modelwrapper modified modprobe module modulenotfounderror modules moe more most mount mounting
+    mpi mps msvc msvccompiler multi multiarray multinomial multiple multiplied must musubi mutable mxfp4 my n name named
+    nameerror names nan nans nansexception native nccl ncclcumemhostenable ncclinternalerror ncclinvalidargument
+    ncclinvalidusage ncclremoteerror ncclsystemerror ncclunhandledcudaerror ndarray nearest2d nearly need needs neo
+    nested net network new newer ngc ngram ninja nms nn no nobackenderror nocapablebackenderror node nodes non none norm
+    normal not notifyevent notimplementederror nouveau now np nullptr num numa numba number numeric numpy nunchaku nv
+    nvcc nvcr nvcuda nvcuvid nvdec nvenc nvencodeapi nvfp4 nvidia nvinfer nvinfer1 nvjitlink nvjitlinkadddata
+    nvjitlinkcomplete nvjitlinkcreate nvjitlinkerror nvjitlinkgeterrorlogsize nvlink nvls nvml nvmlerror nvrm nvrtc
+    nvrtccompileprogram nvrtcerror nvshmem nvshmemi nvtoolsext nvvm nvvmerror nvvmsupporterror o object objects occurred
+    of off official offload offsets old older ollama omp on once one onednn only onnx onnxruntime oom oomkilled op
+    opaquetensorimpl open openencodesessionex openmmlab openshift operating operation operations operator opnamespace
+    ops opset opt optim optimization optimized option or ordinal org ort os oserror other out outdated outofmemoryerror
+    output outside over overclocked overload overriding overwritten p p2p package packages packagesnotfounderror
+    packaging packs paddle paddlepaddle page paging parallel param parameter parameters params parsing partition party
+    passmanager patch path pause pci pcie pcieport peer peft per percentage permissionerror permissions persistence
+    phase physical physicaldevice pi pin pinned pip pipelines pixi pjrt pkg pkgutil placeholder placement placer plan
+    plans platform please plugin plus podman point pointnet points policy poll pool port post power powers pp pre
+    precision preferred prefill prepack prerequisite present press pressure prestart pretrained previous print
+    privateuse1 pro probability probe problem procedure process processes processgroupnccl processing processor produces
+    product profile profiler profiling program programs project projector promotion protobuf prototype provide provided
+    provider providers pt pthread ptr ptx ptxas ptxaserror ptxcompiler purely py pyaudioop pycuda pyg pylibcudf
+    pylibraft pynvjitlink pynvml pypretokenizertypewrapper python python3 pythoninterface pytorch pytorchstreamreader
+    pytree q qattn qk qkv quant quantization quantized query querying quick quits r raft ragged raised ram ran random
+    range rank rasterization rasterizer ray raychanneltimeouterror rccl rcu re read reading ready reason reboot
+    rebooting reboots received recent recognize recognized record recurrent redirects redist reduce reducelronplateau
+    reducing reduction reforge register registered registering registers registry rejected related release remapping
+    removed rendezvous rendezvousconnectionerror rendezvoustimeouterror repack repeat repo report request requested
+    require required requirement requirements requires reserve reset resize resolutionimpossible resolvepackagenotfound
+    resolving resource resourceexhaustederror resources respond restarts result results retrieve retry return returned
+    returns revision right rm rminitadapter rmm rmsnorm rnn rocblas rocblaslt rocdevice rock rocm rocminfo roi root rope
+    route routes routine row rpc rule rules run runner runners running runtime runtime64 runtimeerror s safe safetensors
+    sage sage2 sageattention sageattn sageattn3 same sampler samples satisfied satisfies satisfy satisfyprofile save
+    saved scalar scalartype scale scaled scaleddotproductcudnnattentionbackward scaleddotproductcudnnattentionbackward0
+    scalingtype scan scatter sched scheduled schema scheme scipy screen scripts sd sdk sdp sdpa second seconds secure
+    see seed seems sees segment segmentation segments select selective self seqlen seqs serialization serious serve
+    server service set setdevice setting setup setuptools severity sgemm sgl sglang sh shape shapes shard shared sharp
+    shim shm should shows shut shuts side sigbus sigfpe sigill sigkill signal signals sigsegv sin since singularity sink
+    sinks site six size sizes skipping sleep slice sm sm100 sm80 sm89 sm8x sm90 small smaller smi sms so socket
+    socketpollconnect socketstartconnect solution solve solving some source sox space sparse special specialize
+    specification specified specify spilled split src srcindex srcselectdimsize srt ssize ssl ssm stable stablediffusion
+    stack stage start stat state states static staticcache staticcudalauncher status std step steplr still stl1002
+    stopped storage stored str2optimizer strategy stream stub stuck studio styles sublibrary subprocess subscriptable
+    subsystem success such suitable support supported supports sure suspend suspended switches sycl symbol symbolic symm
+    symmetric sync sys system systemerror t t5 tag target task tcc tcgen05 tegra template tensile tensilelibrary tensor
+    tensorflow tensorrt tensors terminate terminated text tf tf32 than that thc thcudacheck the there theta think third
+    this thnn though thread through thrust thunk tied tile till time timed timeout timing tllmgenfmharunner tm tmp to
+    token tokens too toolchain toolkit tools toolset top torch torchao torchaudio torchcodec torchinductor torchtext
+    torchvision total tp tpu traceback train trainer training traits transformer transformerengine transformers
+    transforms transport trees triggered tril triton tritongpu tritonmissing triu trl trt trtllm try trying tune tuners
+    tuning turbomind turbomindengineconfig turing turns two txt type typeerror types typing ui uint uint16 uint32 uint4
+    uint64 uint8 uintptr uintx ultralytics umath unable unavailable unbalanced unbatched uncorrectable uncorrected
+    undefined under unexpected unexpectedly uninstall unique unknown unknownerror unpicklingerror unrecognized
+    unresolvable unsatisfiableerror unsatisfied unscale unset unsetting unsloth unspecified unsupported untagged until
+    unwrap up update updating upgrade upgrading upsample ur uri urllib3 usable use used user uses using usr utilization
+    utils uuid uv uva uvloop v v1 v2 v3 vae vaedecode vaeencode val valid value valueerror values variable variables
+    variant vbar vector vendor venv verbs verl version versions via video violation visible visual vllm vram
+    vulnerability w4a4 waiting waking wan2gp wangp wanpipeline warming warmup warn warning was wasn watchdog wc we webui
+    weight weights were wgp wheel wheels when where which while whisper will windows winerror with within without woke
+    work workaround worked worker workerproc workers working works workspace world wrappers write writing wrong x
+    xformers xgemm xid xla xlaruntimeerror xpu yaml yes yet yml yolor yolov you your yours ze zero zlibwapi zluda zone
+    zoo 休眠 初始化例程失败 卡住 应用程序控制策略已阻止 微调 找不到gpu 断电 无法使用gpu 显卡 显存不够 显存不足 显存溢出 检测不到gpu 爆显存 睡眠 自动关机 自动重启 训练 页面文件太小
     """.split()
 )
 

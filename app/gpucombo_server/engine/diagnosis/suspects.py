@@ -74,7 +74,10 @@ class Suspects:
             # That the build may have no CUDA is no lead for an error that has a meaning, and not that one.
             causes = {meaning.cause for _, meaning in meanings} - {"unexplained"}
             needless = "maybe-no-cuda-in-build" if causes and causes.isdisjoint(_NO_CUDA) else None
-            yield from (self._of_doubt(each) for each in findings if each.weight == "doubt" and each.rule != needless)
+            doubts = [each for each in findings if each.weight == "doubt" and each.rule != needless]
+            if all(hit.signature.from_installer for hit in errors):
+                doubts = [each for each in doubts if not each.package]  # Nothing was installed that could clash.
+            yield from map(self._of_doubt, doubts)
 
     def _errors_and_meanings(self, hits: Sequence[Hit]) -> tuple[list[Hit], Meanings]:
         meanings = [(hit, meaning) for hit in hits for meaning in self._meanings(hit)]

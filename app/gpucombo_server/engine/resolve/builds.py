@@ -125,7 +125,7 @@ def _unlisted(
 
 def _by_its_own_account(catalog: Catalog, build: Build, pins: Iterable[str]) -> Build:
     kind, version, torch = what_a_tag_says(build.local)
-    stated = [*pins, f"{build.package.extends}=={torch}.*"] if torch else pins
+    stated = [*pins, f"{build.package.extends}{torch}"] if torch else pins
     try:
         requires = catalog.assembler.requirements(stated)[0]
     except InvalidSpecifier:

@@ -102,7 +102,10 @@ def _framework(catalog: Catalog, analysis: Analysis, package: Package, fails: bo
     if fails or (advised and is_hard_to_install(catalog, build)):
         return Wanted(package, installed, forbids=lambda other: other.key == build.key)
     partly_broken = advisories.on_these_gpus(catalog, build, analysis.machine.capabilities)
-    return Wanted(package, installed, () if partly_broken or code == "no_wheel" else installed.builds)
+    if code == "no_wheel":
+        # A project that pins a local part, as in +cu118, is satisfied by no other.
+        return Wanted(package, installed, cuda=None if "cuda" in analysis.setup.inferred else installed.cuda)
+    return Wanted(package, installed, () if partly_broken else installed.builds)
 
 
 def _package(

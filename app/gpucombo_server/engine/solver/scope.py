@@ -1,7 +1,7 @@
 """Which packages a repair must take in, and which GPU it assumes where none is named."""
 
 from gpucombo_server.engine.analysis import Analysis
-from gpucombo_server.engine.catalog import Catalog, Package
+from gpucombo_server.engine.catalog import Advisory, Catalog, Package
 from gpucombo_server.engine.diagnosis import Suspect
 from gpucombo_server.engine.model.environment import UNNAMED, Installed
 from gpucombo_server.engine.model.machine import Card, Machine
@@ -53,7 +53,10 @@ def _is_beyond_repair(catalog: Catalog, analysis: Analysis, culprit: Package | N
     if culprit and not catalog.can_install(culprit):
         return True  # That the catalog lacks its builds does not show that there are none.
     if environment.framework.version:
-        return False
+        # AMD publishes its own builds for Windows, and the catalog has none of them.
+        return analysis.machine.os == "windows" and environment.framework.backend == "rocm" and analysis.machine.amd
+    if cause and cause.finding and cause.finding.advisory and _is_apart(catalog, cause.finding.advisory):
+        return True
     if culprit:
         # It must fit whichever framework is there. Only a program, or a framework's own companion, may replace that.
         brings_its_own = _is_a_program(catalog, analysis.machine, culprit) or _is_a_companion(catalog, culprit)
@@ -61,6 +64,12 @@ def _is_beyond_repair(catalog: Catalog, analysis: Analysis, culprit: Package | N
     # A release that the catalog lacks pins a framework that is not known, and any other would break it.
     unknown = any(item.package.extends and item.version and not item.judged for item in environment.packages)
     return unknown and not (cause or analysis.wanted)
+
+
+def _is_apart(catalog: Catalog, advisory: Advisory) -> bool:
+    """Between two packages without builds, such as PEFT and Transformers: its cure changes no framework."""
+    names = (advisory.package, advisory.second.name) if advisory.second else ()
+    return bool(names) and not any(name in catalog.packages for name in names)
 
 
 def _takes_part(catalog: Catalog, analysis: Analysis, installed: Installed) -> bool:

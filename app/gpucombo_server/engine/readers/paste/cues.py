@@ -8,7 +8,7 @@ _CLAUSE_END = re.compile(r"[.;!?] |\0|,? but |, (?=now|never|then|and now)| wher
 _ADVICE = re.compile(
     r"\b(?:recommend\w*|suggest\w*|advi[sc]e\w*|should i|do i need|must i|please (?:install|use|upgrade|update)"
     r"|(?:readme|docs?|guide|tutorial|paper|repo|someone|people|forum|they) (?:says?|said|wants?|uses?|lists?|asks?)"
-    r"|requires?|needs?|at least|minimum|told (?:me )?to|supports?|up to|trained (?:with|on)|tested (?:with|on)"
+    r"|requires?|needs?|expected|at least|minimum|told (?:me )?to|supports?|up to|(?:trained|tested) (?:with|on)"
     r"|(?:can't|cannot|don't want to|rather not) (?:\w+ )?(?:to|use))\b|建议|推荐|要求|需要"
 )
 _ELSEWHERE_BEFORE = re.compile(

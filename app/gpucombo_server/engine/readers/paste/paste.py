@@ -85,7 +85,9 @@ class Paste:
 
     @cached_property
     def words(self) -> frozenset[str]:
-        return frozenset(self.flat.encode("ascii", "replace").translate(_LETTERS_ONLY).decode().split())
+        words = self.flat.encode("ascii", "replace").translate(_LETTERS_ONLY).decode().split()
+        # No table can list every exception's name, so each counts as the word that it ends in.
+        return frozenset([*words, *(ending for ending in ("error", "exception") if ending in self.flat)])
 
     def original(self, start: int, end: int) -> str:
         return self.text[start:end].replace("\n", " ")
