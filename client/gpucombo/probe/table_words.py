@@ -9,13 +9,13 @@ TABLE_WORDS = frozenset(
     0x 0xc0000005 0xc000001d 110a 121a 16bf 3d 4bit 4gb 8bit 90a a a1111 a310 a380 a580 a750 a770 abi3 able aborted
     aborting above absl accelerate accelerator acceleratorerror access accessed accumulation active adam adamw adapter
     adapters add added additional address adjusted affect affinequantizedtensor after against ai aifc aimdo aiter aks
-    algorithm algorithms align aligned alignedallocator all alloc allocate allocated allocating allocation allow allowed
-    allreduce almost already always ambiguous amdgpu amdhip amp ampere an anaconda analysis ancdata ancillary and
-    anomalies another answer any anyway aotriton aperture api apis appear application applied apply appropriate
-    apptainer arbitrary arc arch architecture archive archs are arena args argument arguments array as aspect assembly
-    assert assertion assertionerror assigned async at aten attaching attempted attempting attention attn attribute
-    attributeerror attrsdescriptor audio audiometadata audioop audioread auto autograd automatic1111 autotune autotuner
-    autotuning aux available avx avx2 awq axolotl azureexecutionprovider b50 b570 b580 b60 back backend
+    algorithm algorithms align aligned alignedallocator all alloc allocate allocated allocating allocation allocator
+    allow allowed allreduce almost already always ambiguous amdgpu amdhip amp ampere an anaconda analysis ancdata
+    ancillary and anomalies another answer any anyway aotriton aperture api apis appear application applied apply
+    appropriate apptainer arbitrary arc arch architecture archive archs are arena args argument arguments array as
+    aspect assembly assert assertion assertionerror assigned async at aten attaching attempted attempting attention attn
+    attribute attributeerror attrsdescriptor audio audiometadata audioop audioread auto autograd automatic1111 autotune
+    autotuner autotuning aux available avx avx2 awq axolotl azureexecutionprovider b50 b570 b580 b60 back backend
     backendcompilerfailed backends backward bad bare base basesdtrainprocess batch batchdecodewithpagedkvcache
     batchprefillwithpagedkvcache bc be because been before being best between bf16 bfc bfloat16 bias bimamba bin
     binaries binary bind bindings bit bitsandbytes black blackwell blas blender block blocked blocks boot bootstrapping
@@ -72,77 +72,78 @@ TABLE_WORDS = frozenset(
     firmware first fixes fla flash flashattention flashinfer flax flight float16 float4 float64 float8 floating
     floattensor flt fluxgym fluxpipeline fn following for forced foreach forge forked forward found fp16 fp4 fp64 fp8
     fp8e4b15 fp8e4nv fp8e5 fraction frame framepack framework free freezes from frontend fulfil fulfill full func
-    function functional functioning functions fused fusion future fwd g gallocr gated gather gathering gave gcc gemm
-    gencode generate generated generation generator generic get getdevicecount gfx ggml gguf gib git given gke gl glibc
-    glibcxx glm global globals gloo gnu go google got gpl gptq gpu gpuallocatorconfig gpuislost gpus gpusolverdncreate
-    gputoooldfortriton gqa grad gradients gradscaler graph graphbolt graphs greater green gromacs group grouped groups
-    gtc guardondatadependentsymnode h had handle handler hang hanging hangs has hash hashcat hashes have head header
-    headers heads healthy heap helm helper hf hfargumentparser hibernate hibernation hidden higher hip hipblas hipblaslt
-    hipblasltcreate hipblasltmatmul hipblasltmatmulalgogetheuristic hipcachingallocator hiperroreccnotcorrectable
-    hiperrorillegaladdress hiperrorinvaliddevicefunction hiperrorinvalidimage hiperrorinvalidvalue hiperrorlaunchfailure
-    hiperrornobinaryforgpu hiperrornodevice hiperroroutofmemory hiperrorstreamcaptureunsupported hiphostmalloc
-    hipipcgetmemhandle hipipcopenmemhandle home hook hopper host hostbuf hostbuffer hpp hsa http hub huggingface hw
-    hwaccel hybrid hybridcache hydra i ib ibgda ibrc ibuilder ibuilderconfig ibv icudaengine id identification idx
-    iexecutioncontext if ifa ijit illegal im2col image images imp impimporter impl implement implementation implemented
-    implicit import imported importerror importing in include incompatibility incompatible incomplete inconsistent
-    incorrect increase index indexerror indexvalue indices inductor inductorerror inetworkdefinition infer infiniband
-    inflight info information inforom init initialisation initialization initialize initialized initializing inject
-    inner inplace input inputs insert inspected install installation installed instance instances instantiate
-    instruction instructions insufficient int1 int4 int8 intel interface intermediate internal internalerror
-    internaltorchdynamoerror into intrinsic invalid invalidcxxcompiler invoking io iommu ip iplugincreator ir iruntime
-    is isa isenoughworkspace isprofilingactive issue it items its itself jax jaxlib jaxruntimeerror jetpack jetson jit
-    job jp k k3s k8s keras kerastensor kernel kernels key keyerror keys keyword kfd kill killed kitchen kmd known ko
-    koboldcpp kohya ksampler kubectl kubelet kubernetes kv l4t labels laio lambdalr language large larger last latents
-    later latest launch launcher layer layers layout lazy lce lcublas lcublaslt lcuda lcudart lcudnn lcufft lcurand
-    lcusparse ld least leave left legacy len length lengths less level lib libaio libamdhip libaotriton libbitsandbytes
-    libc10 libctranslate2 libcublas libcublaslt libcuda libcudart libcudf libcudnn libcudss libcufft libcugraph libcuml
-    libcusolver libcusparse libcusparselt libcuvs libdevice libgl libglib libgomp libgthread libhipblas libhipblaslt
-    libhipsparse libhsa libibverbs libmambaunsatisfiableerror libmiopen libmpi libnccl libnppc libnppicc libnppig
-    libnuma libnvcuvid libnvidia libnvinfer libnvjitlink libnvonnxparser libnvrtc libnvshmem libnvvm libomp
-    libonnxruntime libopenblas libraft libraries library librccl librmm librocblas librocm libroctx libs libsndfile
-    libsycl libtorch libtorchcodec libtransformer libtriton libur libuv libze liger ligerfusedlinearcrossentropyfunction
-    likely limited linalg line lines link linked linux list listen ll llama llamafactory llamaflashattention2 llm llvm
-    lm lmdeploy lnccl lnk lnvrtc load loaded loader loading loadlibrary local localfilesystem locate lock log logits
-    logitswarper long longer loop loraconfig loses loss lost low lowering loweringexception lrscheduler lstm lt m m1
-    machete machine machines macro magic make makedeviceforhostname makedeviceforinterface mamba managed management
-    manager manual many map mapped mapping maps mark marlin mask masked masking mat1 mat2 match matching matmul matmuls
-    max maximum maxsharedmem maybe mem member memcpy memory memoryerror merged message messages meta metadata metal
-    method mha mib micromamba microsoft min miniconda miniforge minimum minor miopen miopenstatusbadparm
-    miopenstatusinternalerror miopenstatusnotimplemented miopenstatusunknownerror misaligned mismatch mismatched
-    mismatches missing missingcudaexception mix mixed mkldnn ml mla mlir mm mma mmap mmcv mmdet mmdetection mmgp mode
-    model modeling models modelwrapper modified modprobe module modulenotfounderror modules moe more most mount mounting
-    mpi mps msvc msvccompiler multi multiarray multinomial multiple multiplied must musubi mutable mxfp4 my n name named
-    nameerror names nan nans nansexception native nccl ncclcumemhostenable ncclinternalerror ncclinvalidargument
-    ncclinvalidusage ncclremoteerror ncclsystemerror ncclunhandledcudaerror ndarray nearest2d nearly need needs neo
-    nested net network new newer ngc ngram ninja nms nn no nobackenderror nocapablebackenderror node nodes non none norm
-    normal not notifyevent notimplementederror nouveau now np nullptr num numa numba number numeric numpy nunchaku nv
-    nvcc nvcr nvcuda nvcuvid nvdec nvenc nvencodeapi nvfp4 nvidia nvinfer nvinfer1 nvjitlink nvjitlinkadddata
-    nvjitlinkcomplete nvjitlinkcreate nvjitlinkerror nvjitlinkgeterrorlogsize nvlink nvls nvml nvmlerror nvrm nvrtc
-    nvrtccompileprogram nvrtcerror nvshmem nvshmemi nvtoolsext nvvm nvvmerror nvvmsupporterror o object objects occurred
-    of off official offload offsets old older ollama omp on once one onednn only onnx onnxruntime oom oomkilled op
-    opaquetensorimpl open openencodesessionex openmmlab openshift operating operation operations operator opnamespace
-    ops opset opt optim optimization optimized option or ordinal org ort os oserror other out outdated outofmemoryerror
-    output outside over overclocked overload overriding overwritten p p2p package packages packagesnotfounderror
-    packaging packs paddle paddlepaddle page paging parallel param parameter parameters params parsing partition party
-    passmanager patch path pause pci pcie pcieport peer peft per percentage permissionerror permissions persistence
-    phase physical physicaldevice pi pin pinned pip pipelines pixi pjrt pkg pkgutil placeholder placement placer plan
-    plans platform please plugin plus podman point pointnet points policy poll pool port post power powers pp pre
-    precision preferred prefill prepack prerequisite present press pressure prestart pretrained previous print
-    privateuse1 pro probability probe problem procedure process processes processgroupnccl processing processor produces
-    product profile profiler profiling program programs project projector promotion protobuf prototype provide provided
-    provider providers pt pthread ptr ptx ptxas ptxaserror ptxcompiler purely py pyaudioop pycuda pyg pylibcudf
-    pylibraft pynvjitlink pynvml pypretokenizertypewrapper python python3 pythoninterface pytorch pytorchstreamreader
-    pytree q qattn qk qkv quant quantization quantized query querying quick quits r raft ragged raised ram ran random
-    range rank rasterization rasterizer ray raychanneltimeouterror rccl rcu re read reading ready reason reboot
-    rebooting reboots received recent recognize recognized record recurrent redirects redist reduce reducelronplateau
-    reducing reduction reforge register registered registering registers registry rejected related release remapping
-    removed rendezvous rendezvousconnectionerror rendezvoustimeouterror repack repeat repo report request requested
-    require required requirement requirements requires reserve reset resize resolutionimpossible resolvepackagenotfound
-    resolving resource resourceexhaustederror resources respond restarts result results retrieve retry return returned
-    returns revision right rm rminitadapter rmm rmsnorm rnn rocblas rocblaslt rocdevice rock rocm rocminfo roi root rope
-    route routes routine row rpc rule rules run runner runners running runtime runtime64 runtimeerror s safe safetensors
-    sage sage2 sageattention sageattn sageattn3 same sampler samples satisfied satisfies satisfy satisfyprofile save
-    saved scalar scalartype scale scaled scaleddotproductcudnnattentionbackward scaleddotproductcudnnattentionbackward0
+    function functional functioning functionnotfound functions fused fusion future fwd g gallocr gated gather gathering
+    gave gcc gemm gencode generate generated generation generator generic get getdevicecount gfx ggml gguf gib git given
+    gke gl glibc glibcxx glm global globals gloo gnu go google got gpl gptq gpu gpuallocatorconfig gpuislost gpus
+    gpusolverdncreate gputoooldfortriton gqa grad gradients gradscaler graph graphbolt graphs greater green gromacs
+    group grouped groups gtc guardondatadependentsymnode h had handle handler hang hanging hangs has hash hashcat hashes
+    have head header headers heads healthy heap helm helper hf hfargumentparser hibernate hibernation hidden higher hip
+    hipblas hipblaslt hipblasltcreate hipblasltmatmul hipblasltmatmulalgogetheuristic hipcachingallocator
+    hiperroreccnotcorrectable hiperrorillegaladdress hiperrorinvaliddevicefunction hiperrorinvalidimage
+    hiperrorinvalidvalue hiperrorlaunchfailure hiperrornobinaryforgpu hiperrornodevice hiperroroutofmemory
+    hiperrorstreamcaptureunsupported hiphostmalloc hipipcgetmemhandle hipipcopenmemhandle home hook hopper host hostbuf
+    hostbuffer hpp hsa http hub huggingface hw hwaccel hybrid hybridcache hydra i ib ibgda ibrc ibuilder ibuilderconfig
+    ibv icudaengine id identification idx iexecutioncontext if ifa ijit illegal im2col image images imp impimporter impl
+    implement implementation implemented implicit import imported importerror importing in include incompatibility
+    incompatible incomplete inconsistent incorrect increase index indexerror indexvalue indices inductor inductorerror
+    inetworkdefinition infer infiniband inflight info information inforom init initialisation initialization initialize
+    initialized initializing inject inner inplace input inputs insert inspected install installation installed instance
+    instances instantiate instruction instructions insufficient int1 int4 int8 intel interface intermediate internal
+    internalerror internaltorchdynamoerror into intrinsic invalid invalidcxxcompiler invoking io iommu ip iplugincreator
+    ir iruntime is isa isenoughworkspace isprofilingactive issue it items its itself jax jaxlib jaxruntimeerror jetpack
+    jetson jit job jp k k3s k8s keras kerastensor kernel kernels key keyerror keys keyword kfd kill killed kitchen kmd
+    known ko koboldcpp kohya ksampler kubectl kubelet kubernetes kv l4t labels laio lambdalr language large larger last
+    latents later latest launch launcher layer layers layout lazy lce lcublas lcublaslt lcuda lcudart lcudnn lcufft
+    lcurand lcusparse ld least leave left legacy len length lengths less level lib libaio libamdhip libaotriton
+    libbitsandbytes libc10 libctranslate2 libcublas libcublaslt libcuda libcudart libcudf libcudnn libcudss libcufft
+    libcugraph libcuml libcusolver libcusparse libcusparselt libcuvs libdevice libgl libglib libgomp libgthread
+    libhipblas libhipblaslt libhipsparse libhsa libibverbs libmambaunsatisfiableerror libmiopen libmpi libnccl libnppc
+    libnppicc libnppig libnuma libnvcuvid libnvidia libnvinfer libnvjitlink libnvonnxparser libnvrtc libnvshmem libnvvm
+    libomp libonnxruntime libopenblas libraft libraries library librccl librmm librocblas librocm libroctx libs
+    libsndfile libsycl libtorch libtorchcodec libtransformer libtriton libur libuv libze liger
+    ligerfusedlinearcrossentropyfunction likely limited linalg line lines link linked linux list listen ll llama
+    llamafactory llamaflashattention2 llm llvm lm lmdeploy lnccl lnk lnvrtc load loaded loader loading loadlibrary local
+    localfilesystem locate lock log logits logitswarper long longer loop loraconfig loses loss lost low lowering
+    loweringexception lrscheduler lstm lt m m1 machete machine machines macro magic make makedeviceforhostname
+    makedeviceforinterface mamba managed management manager manual many map mapped mapping maps mark marlin mask masked
+    masking mat1 mat2 match matching matmul matmuls max maximum maxsharedmem maybe mem member memcpy memory memoryerror
+    merged message messages meta metadata metal method mha mib micromamba microsoft min miniconda miniforge minimum
+    minor miopen miopenstatusbadparm miopenstatusinternalerror miopenstatusnotimplemented miopenstatusunknownerror
+    misaligned mismatch mismatched mismatches missing missingcudaexception mix mixed mkldnn ml mla mlir mm mma mmap mmcv
+    mmdet mmdetection mmgp mode model modeling models modelwrapper modified modprobe module modulenotfounderror modules
+    moe more most mount mounting mpi mps msvc msvccompiler multi multiarray multinomial multiple multiplied must musubi
+    mutable mxfp4 my n name named nameerror names nan nans nansexception native nccl ncclcumemhostenable
+    ncclinternalerror ncclinvalidargument ncclinvalidusage ncclremoteerror ncclsystemerror ncclunhandledcudaerror
+    ndarray nearest2d nearly need needs neo nested net network new newer ngc ngram ninja nms nn no nobackenderror
+    nocapablebackenderror node nodes non none nopermission norm normal not notifyevent notimplementederror notsupported
+    nouveau now np nullptr num numa numba number numeric numpy nunchaku nv nvcc nvcr nvcuda nvcuvid nvdec nvenc
+    nvencodeapi nvfp4 nvidia nvinfer nvinfer1 nvjitlink nvjitlinkadddata nvjitlinkcomplete nvjitlinkcreate
+    nvjitlinkerror nvjitlinkgeterrorlogsize nvlink nvls nvml nvmlerror nvrm nvrtc nvrtccompileprogram nvrtcerror nvshmem
+    nvshmemi nvtoolsext nvvm nvvmerror nvvmsupporterror o object objects occurred of off official offload offsets old
+    older ollama omp on once one onednn only onnx onnxruntime oom oomkilled op opaquetensorimpl open openencodesessionex
+    openmmlab openshift operating operation operations operator opnamespace ops opset opt optim optimization optimized
+    option or ordinal org ort os oserror other out outdated outofmemoryerror output outside over overclocked overload
+    overriding overwritten p p2p package packages packagesnotfounderror packaging packs paddle paddlepaddle page paging
+    parallel param parameter parameters params parsing partition party passmanager patch path pause pci pcie pcieport
+    peer peft per percentage permissionerror permissions persistence phase physical physicaldevice pi pin pinned pip
+    pipelines pixi pjrt pkg pkgutil placeholder placement placer plan plans platform please plugin plus podman point
+    pointnet points policy poll pool port positional post power powers pp pre precision preferred prefill prepack
+    prerequisite present press pressure prestart pretrained previous print privateuse1 pro probability probe problem
+    procedure process processes processgroupnccl processing processor produces product profile profiler profiling
+    program programs project projector promotion protobuf prototype provide provided provider providers pt pthread ptr
+    ptx ptxas ptxaserror ptxcompiler purely py pyaudioop pycuda pyg pylibcudf pylibraft pynvjitlink pynvml
+    pypretokenizertypewrapper python python3 pythoninterface pytorch pytorchstreamreader pytree q qattn qk qkv quant
+    quantization quantized query querying quick quits r raft ragged raised ram ran random range rank rasterization
+    rasterizer ray raychanneltimeouterror rccl rcu re read reading ready reason reboot rebooting reboots received recent
+    recognize recognized record recurrent redirects redist reduce reducelronplateau reducing reduction reforge register
+    registered registering registers registry rejected related release remapping removed rendezvous
+    rendezvousconnectionerror rendezvoustimeouterror repack repeat repo report request requested require required
+    requirement requirements requires reserve reset resize resolutionimpossible resolvepackagenotfound resolving
+    resource resourceexhaustederror resources respond restarts result results retrieve retry return returned returns
+    revision right rm rminitadapter rmm rmsnorm rnn rocblas rocblaslt rocdevice rock rocm rocminfo roi root rope route
+    routes routine row rpc rule rules run runner runners running runtime runtime64 runtimeerror s safe safetensors sage
+    sage2 sageattention sageattn sageattn3 same sampler samples satisfied satisfies satisfy satisfyprofile save saved
+    scalar scalartype scale scaled scaleddotproductcudnnattentionbackward scaleddotproductcudnnattentionbackward0
     scalingtype scan scatter sched scheduled schema scheme scipy screen scripts sd sdk sdp sdpa second seconds secure
     see seed seems sees segment segmentation segments select selective self seqlen seqs serialization serious serve
     server service set setdevice setting setup setuptools severity sgemm sgl sglang sh shape shapes shard shared sharp

@@ -13,6 +13,7 @@ from gpucombo_server.engine.diagnosis.matcher import Hit
 from gpucombo_server.engine.diagnosis.table import Table
 from gpucombo_server.engine.model.environment import UNNAMED, Environment
 from gpucombo_server.engine.readers.paste import Paste
+from gpucombo_server.engine.readers.paste.paste import blanked
 from gpucombo_server.engine.readers.paste.phrases import Phrases
 
 MOST_COMPONENTS, MOST_REQUIREMENTS = 2, 4
@@ -38,6 +39,10 @@ _WORKED = [
         rf"(?:downgrading|going back|reverting) (?:to )?{_NAME}(?: to)?{_VERSION}\S{{0,8}} (?:fix|solv|help|work)"
     ),
 ]
+# Python prints a warning with the file that gave it, and then that line of code.
+_WARNING = re.compile(
+    r"(?m)^\S{1,300}\.py:\d+: \w{0,30}Warning: .{0,600}\n(?:(?!.*(?:Error|File |Traceback)).{1,200}\n)?"
+)
 _BEFORE_A_MATCH, _AFTER_A_MATCH = 40, 200
 
 
@@ -60,10 +65,11 @@ class PointerReader:
     def read(self, error: Error, environment: Environment) -> Pointers:
         paste, hits = error.paste, [hit for hit in error.hits if not hit.survived]
         clues = tuple(dict.fromkeys(name for name, _ in self._clues.found(paste)))
+        failure = _without_other_warnings(paste, hits)
         return Pointers(
-            culprit=self._culprit(error, hits, clues, environment),
+            culprit=self._culprit(error, failure, hits, clues, environment),
             clues=clues,
-            components=self._components(paste, hits),
+            components=self._components(failure, hits),
             symbol=self._symbol(paste),
             tried=tuple(dict.fromkeys(self._tried(paste))),
             advised=self._known(word for m in _ADVISED_INSTALL.finditer(paste.flat) for word in m[1].split()),
@@ -71,7 +77,7 @@ class PointerReader:
         )
 
     def _culprit(
-        self, error: Error, hits: Sequence[Hit], clues: Sequence[str], environment: Environment
+        self, error: Error, paste: Paste, hits: Sequence[Hit], clues: Sequence[str], environment: Environment
     ) -> Package | None:
         catalog = self._catalog
         if error.probe:
@@ -83,7 +89,7 @@ class PointerReader:
         ):
             return catalog.packages[stated]
         # Ollama holds ggml too, and no Python package can mend it.
-        if named := self._culprits.named_in(error.paste, hits, by_its_own_name="other-program" in clues):
+        if named := self._culprits.named_in(paste, hits, by_its_own_name="other-program" in clues):
             return named
         runtimes = [item.package for item in environment.packages if item.package.kind == "runtime"]
         # A framework that brings its own libraries never asks for an outdated one.
@@ -134,6 +140,15 @@ class PointerReader:
             if self._catalog.knows(name):
                 found.append(name + match[2])
         return tuple(dict.fromkeys(found))[:MOST_REQUIREMENTS]
+
+
+def _without_other_warnings(paste: Paste, hits: Sequence[Hit]) -> Paste:
+    """A package that merely warned is not where an unknown error came from."""
+    if "Warning: " not in paste.text or not all(hit.signature.catch_all or hit.signature.harmless for hit in hits):
+        return paste
+    starts = [hit.start for hit in hits if not hit.signature.harmless]
+    spans = [m.span() for m in _WARNING.finditer(paste.text) if not any(m.start() <= at < m.end() for at in starts)]
+    return Paste(blanked(paste.text, ((start, end - 1) for start, end in spans)))
 
 
 def _message_at(paste: Paste, start: int) -> str:

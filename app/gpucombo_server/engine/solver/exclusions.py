@@ -41,7 +41,9 @@ def package_builds(
         return _without_kernels(catalog, analysis.machine, installed, later=cause.code != "gpu_too_old")
     if installed.version and (own := parts(installed.version)):
         if cause.code == "no_wheel" and any(parts(b.version) >= own for b in catalog.builds_of(installed.package)):
-            return lambda build: parts(build.version) < own
+            # pip has just found that this very release is not among those that it can install.
+            is_absent = analysis.situation and "versions-listed" in analysis.situation.pointers.clues
+            return lambda build: parts(build.version) <= own if is_absent else parts(build.version) < own
         if len({build.cuda for build in installed.builds if build.alternative}) > 1:
             # It holds a library for each CUDA, and chose wrongly among them. Installing it again would change nothing.
             newest = parts(catalog.builds_of(installed.package)[-1].version)
