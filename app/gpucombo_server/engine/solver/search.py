@@ -23,7 +23,7 @@ MOST_STEPS = 30_000
 
 
 class Budget:
-    """A step is one build priced or tried."""
+    """A step is one build priced or tried, or one package's builds held against the choices so far."""
 
     def __init__(self) -> None:
         self.steps = 0
@@ -156,6 +156,7 @@ class Search:
             if self._budget.is_spent or (bound and costs.total(rest, choice.cost) >= bound):
                 break
             if so_far.admits(choice) and self._with_requirements(longer := so_far.adding(choice), options):
+                self._budget.steps += len(lists) - 1
                 later = [longer.from_first_admitted(each) for each in lists[1:]]
                 if all(later) and (better := self._extended(longer, later, options, bound)):
                     best, bound = better, better.cost
