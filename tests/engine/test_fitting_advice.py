@@ -68,3 +68,12 @@ def test_a_wheel_for_a_release_and_higher_goes_with_later_ones(diagnose, tag, ve
 def test_amds_own_build_for_windows_is_not_said_to_be_missing(diagnose):
     answer = diagnose("Windows 11, RX 9070 XT, torch 2.9.0+rocmsdk20251116\nKeyError: 'state_dict'")
     assert "No released" not in " ".join([answer.summary, *answer.warnings])
+
+
+@pytest.mark.parametrize(
+    ("torch", "installed", "pin"),
+    [("2.7.1", "torchcodec==0.1.0", "torchcodec==0.3.0"), ("2.8.0", "sgl-kernel==0.2.8", "sgl-kernel==0.3.5")],
+)
+def test_a_release_that_is_known_to_pair_beats_a_nearer_one_that_is_not(diagnose, torch, installed, pin):
+    answer = diagnose(f"A100, Python 3.11\ntorch=={torch}\n{installed}")
+    assert pin in answer.recipes[0].commands["pip"]

@@ -69,7 +69,11 @@ def candidate(catalog: Catalog, build: Build, position: float, capabilities: fro
     if build.package.kind == "framework":
         return _as_a_framework(catalog, option, capabilities)
     companion = build.package.name in catalog.packages[build.package.extends or build.package.name].companions
-    return replace(option, risk=build.origin == "source", companion=companion, fails_in_part=bool(faults))
+    # Nothing rules such a build out beside any framework, which does not show that it loads there.
+    is_unpaired = not (build.pairing_known or build.package.optional_binaries)
+    return replace(
+        option, risk=build.origin == "source" or is_unpaired, companion=companion, fails_in_part=bool(faults)
+    )
 
 
 def _as_a_framework(catalog: Catalog, option: Candidate, capabilities: frozenset[str]) -> Candidate | None:
