@@ -128,10 +128,10 @@ TABLE_WORDS = frozenset(
     peer peft per percentage permissionerror permissions persistence phase physical physicaldevice pi pin pinned pip
     pipelines pixi pjrt pkg pkgutil placeholder placement placer plan plans platform please plugin plus podman point
     pointnet points policy poll pool port positional post power powers pp pre precision preferred prefill prepack
-    prerequisite present press pressure prestart pretrained previous print privateuse1 pro probability probe problem
-    procedure process processes processgroupnccl processing processor produces product profile profiler profiling
-    program programs project projector promotion protobuf prototype provide provided provider providers pt pthread ptr
-    ptx ptxas ptxaserror ptxcompiler purely py pyaudioop pycuda pyg pylibcudf pylibraft pynvjitlink pynvml
+    prerequisite present press pressure prestart pretrained previous print pro probability probe problem procedure
+    process processes processgroupnccl processing processor produces product profile profiler profiling program programs
+    project projector promotion protobuf prototype provide provided provider providers pt pthread ptr ptx ptxas
+    ptxaserror ptxcompiler purely py pyaudioop pycuda pyg pylibcudf pylibraft pynvjitlink pynvml
     pypretokenizertypewrapper python python3 pythoninterface pytorch pytorchstreamreader pytree q qattn qk qkv quant
     quantization quantized query querying quick quits r raft ragged raised ram ran random range rank rasterization
     rasterizer ray raychanneltimeouterror rccl rcu re read reading ready reason reboot rebooting reboots received recent
@@ -140,38 +140,38 @@ TABLE_WORDS = frozenset(
     rendezvousconnectionerror rendezvoustimeouterror repack repeat repo report request requested require required
     requirement requirements requires reserve reset resize resolutionimpossible resolvepackagenotfound resolving
     resource resourceexhaustederror resources respond restarts result results retrieve retry return returned returns
-    revision right rm rminitadapter rmm rmsnorm rnn rocblas rocblaslt rocdevice rock rocm rocminfo roi root rope route
-    routes routine row rpc rule rules run runner runners running runtime runtime64 runtimeerror s safe safetensors sage
-    sage2 sageattention sageattn sageattn3 same sampler samples satisfied satisfies satisfy satisfyprofile save saved
-    scalar scalartype scale scaled scaleddotproductcudnnattentionbackward scaleddotproductcudnnattentionbackward0
-    scalingtype scan scatter sched scheduled schema scheme scipy screen scripts sd sdk sdp sdpa second seconds secure
-    see seed seems sees segment segmentation segments select selective self seqlen seqs serialization serious serve
-    server service set setdevice setting setup setuptools severity sgemm sgl sglang sh shape shapes shard shared sharp
-    shim shm should shows shut shuts side sigbus sigfpe sigill sigkill signal signals sigsegv sin since singularity sink
-    sinks site six size sizes skipping sleep slice sm sm100 sm80 sm89 sm8x sm90 small smaller smi sms so socket
-    socketpollconnect socketstartconnect solution solve solving some source sox space sparse special specialize
-    specification specified specify spilled split src srcindex srcselectdimsize srt ssize ssl ssm stable stablediffusion
-    stack stage start stat state states static staticcache staticcudalauncher status std step steplr still stl1002
-    stopped storage stored str2optimizer strategy stream stub stuck studio styles sublibrary subprocess subscriptable
-    subsystem success such suitable support supported supports sure suspend suspended switches sycl symbol symbolic symm
-    symmetric sync sys system systemerror t t5 tag target task tcc tcgen05 tegra template tensile tensilelibrary tensor
-    tensorflow tensorrt tensors terminate terminated text tf tf32 than that thc thcudacheck the there theta think third
-    this thnn though thread through thrust thunk tied tile till time timed timeout timing tllmgenfmharunner tm tmp to
-    token tokens too toolchain toolkit tools toolset top torch torchao torchaudio torchcodec torchinductor torchtext
-    torchvision total tp tpu traceback train trainer training traits transformer transformerengine transformers
-    transforms transport trees triggered tril triton tritongpu tritonmissing triu trl trt trtllm try trying tune tuners
-    tuning turbomind turbomindengineconfig turing turns two txt type typeerror types typing ui uint uint16 uint32 uint4
-    uint64 uint8 uintptr uintx ultralytics umath unable unavailable unbalanced unbatched uncorrectable uncorrected
-    undefined under unexpected unexpectedly uninstall unique unknown unknownerror unpicklingerror unrecognized
-    unresolvable unsatisfiableerror unsatisfied unscale unset unsetting unsloth unspecified unsupported untagged until
-    unwrap up update updating upgrade upgrading upsample ur uri urllib3 usable use used user uses using usr utilization
-    utils uuid uv uva uvloop v v1 v2 v3 vae vaedecode vaeencode val valid value valueerror values variable variables
-    variant vbar vector vendor venv verbs verl version versions via video violation visible visual vllm vram
-    vulnerability w4a4 waiting waking wan2gp wangp wanpipeline warming warmup warn warning was wasn watchdog wc we webui
-    weight weights were wgp wheel wheels when where which while whisper will windows winerror with within without woke
-    work workaround worked worker workerproc workers working works workspace world wrappers write writing wrong x
-    xformers xgemm xid xla xlaruntimeerror xpu yaml yes yet yml yolor yolov you your yours ze zero zlibwapi zluda zone
-    zoo 休眠 初始化例程失败 卡住 应用程序控制策略已阻止 微调 找不到gpu 断电 无法使用gpu 显卡 显存不够 显存不足 显存溢出 检测不到gpu 爆显存 睡眠 自动关机 自动重启 训练 页面文件太小
+    revision rm rminitadapter rmm rmsnorm rnn rocblas rocblaslt rocdevice rock rocm rocminfo roi root rope route routes
+    routine row rpc rule rules run runner runners running runtime runtime64 runtimeerror s safe safetensors sage sage2
+    sageattention sageattn sageattn3 same sampler samples satisfied satisfies satisfy satisfyprofile save saved scalar
+    scalartype scale scaled scaleddotproductcudnnattentionbackward scaleddotproductcudnnattentionbackward0 scalingtype
+    scan scatter sched schema scheme scipy screen scripts sd sdk sdp sdpa second seconds secure see seed seems sees
+    segment segmentation segments select selective self seqlen seqs serialization serious serve server service set
+    setdevice setting setup setuptools severity sgemm sgl sglang sh shape shapes shard shared sharp shim shm should
+    shows shut shuts side sigbus sigfpe sigill sigkill signal signals sigsegv sin since singularity sink sinks site six
+    size sizes skipping sleep slice sm sm100 sm80 sm89 sm8x sm90 small smaller smi sms so socket socketpollconnect
+    socketstartconnect solution solve solving some source sox space sparse special specialize specification specified
+    specify spilled split src srcindex srcselectdimsize srt ssize ssl ssm stable stablediffusion stack stage start stat
+    state states static staticcache staticcudalauncher status std step steplr still stl1002 stopped storage stored
+    str2optimizer strategy stream stub stuck studio styles sublibrary subprocess subscriptable subsystem success such
+    suitable support supported supports sure suspend suspended switches sycl symbol symbolic symm symmetric sync sys
+    system systemerror t t5 tag target task tcc tcgen05 tegra template tensile tensilelibrary tensor tensorflow tensorrt
+    tensors terminate terminated text tf tf32 than that thc thcudacheck the there theta think third this thnn though
+    thread through thrust thunk tied tile till time timed timeout timing tllmgenfmharunner tm tmp to token tokens too
+    toolchain toolkit tools toolset top torch torchao torchaudio torchcodec torchinductor torchtext torchvision total tp
+    tpu traceback train trainer training traits transformer transformerengine transformers transforms transport trees
+    triggered tril triton tritongpu tritonmissing triu trl trt trtllm try trying tune tuners tuning turbomind
+    turbomindengineconfig turing turns two txt type typeerror types typing ui uint uint16 uint32 uint4 uint64 uint8
+    uintptr uintx ultralytics umath unable unavailable unbalanced unbatched uncorrectable uncorrected undefined under
+    unexpected unexpectedly uninstall unique unknown unknownerror unpicklingerror unrecognized unresolvable
+    unsatisfiableerror unsatisfied unscale unset unsetting unsloth unspecified unsupported untagged until unwrap up
+    update updating upgrade upgrading upsample ur uri urllib3 usable use used user uses using usr utilization utils uuid
+    uv uva uvloop v v1 v2 v3 vae vaedecode vaeencode val valid value valueerror values variable variables variant vbar
+    vector vendor venv verbs verl version versions via video violation visible visual vllm vram vulnerability w4a4
+    waiting waking wan2gp wangp wanpipeline warming warmup warn warning was wasn watchdog wc we webui weight weights
+    were wgp wheel wheels when where which while whisper will windows winerror with within without woke work workaround
+    worked worker workerproc workers working works workspace world wrappers write writing wrong x xformers xgemm xid xla
+    xlaruntimeerror xpu yaml yes yet yml yolor yolov you your yours ze zero zlibwapi zluda zone zoo 休眠 初始化例程失败 卡住
+    应用程序控制策略已阻止 微调 找不到gpu 断电 无法使用gpu 显卡 显存不够 显存不足 显存溢出 检测不到gpu 爆显存 睡眠 自动关机 自动重启 训练 页面文件太小
     """.split()
 )
 
