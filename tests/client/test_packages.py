@@ -53,7 +53,7 @@ def test_a_package_has_its_own_outcome_which_is_not_the_frameworks(k80, source, 
 def test_a_failed_package_is_no_ok(k80):
     k80.package("torchvision", "0.13.0", source=f"raise ImportError({UNDEFINED!r})")
     check = k80.gpucombo()
-    assert (check.returncode, "FAILED: torchvision" in check.stdout) == (1, True)
+    assert (check.returncode, check.stdout.startswith("BROKEN: torchvision")) == (1, True)
 
 
 def test_where_the_framework_finds_no_gpu_a_package_is_only_imported(k80):

@@ -62,7 +62,7 @@ def test_a_check_is_uploaded_listed_and_forgotten(windows, server):
     check = windows.run(*CLIENT, "--upload")
     assert (check.returncode, "windows" in check.stdout) == (0, True), check.stderr
     assert "probes passed" in windows.run(*CLIENT, "reports").stdout
-    assert "Cause" in windows.run(*CLIENT, "diagnose", "-", input=CUDNN_ERROR).stdout
+    assert "What to do" in windows.run(*CLIENT, "diagnose", "-", input=CUDNN_ERROR).stdout
     assert windows.run(*CLIENT, "forget").returncode == 0
 
 

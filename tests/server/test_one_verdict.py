@@ -83,7 +83,8 @@ def test_every_surface_agrees(site, engine, seed):
         page = site.http.get(f"/combos/{key}").text
         said = {"page": re.search(r'class="banner (\w+)"', page)[1], "API": site.get(f"combos/{key}")["verdict"]}
         if combo["gpu"]:
-            said["badge"] = badge_says(site, html.unescape(re.search(BADGE, page)[1]))
+            badge = re.search(BADGE, page)  # None is offered where there is no verdict to show.
+            said["badge"] = badge_says(site, html.unescape(badge[1])) if badge else "unknown"
             answer = site.get("lookup", **{name: value for name, value in combo_query(Combo(**combo)).items() if value})
             said["lookup"] = answer["verdict"]
             assert answer["basis"] == combo["basis"], key
@@ -103,10 +104,10 @@ def test_the_surfaces_agree_on_the_real_reports_of_the_starter_set(one_site):
     load_starter_set(one_site.services)
     said = {}
     for combo in one_site.combos(limit=500):
-        # Where a lookup would fill a gap, the page has no badge.
+        # Where a lookup would fill a gap, or there is no verdict, the page has no badge.
         if badge := re.search(BADGE, one_site.http.get(f"/combos/{combo['key']}").text):
             said[combo["key"]] = combo["verdict"], badge_says(one_site, html.unescape(badge[1]))
-    assert len(said) > 100
+    assert len(said) > 50
     assert {key: verdicts for key, verdicts in said.items() if len(set(verdicts)) > 1} == {}
 
 

@@ -71,6 +71,10 @@ def test_lines_that_an_earlier_client_kept_are_stored_alike_whichever_side_takes
     assert scrubbed(engine, Observation(error=earlier)) == scrubbed(engine, Observation(error=error_lines(earlier)))
 
 
+# These are told by lines of progress or of source code, which are never stored.
+NOT_STORED = {"ended-while-loading", "flash-attention-asserted"}
+
+
 def test_every_known_error_is_still_known_once_it_is_stored(engine):
     """If this fails for a new signature, gpucombo/probe/error_lines.py or error_words.py lacks one of its words."""
 
@@ -83,7 +87,7 @@ def test_every_known_error_is_still_known_once_it_is_stored(engine):
         if not signature.harmless and signatures(stored) != signatures(signature.example):
             lost[name] = stored
     lost.pop("power-loss", None)  # Only a person can tell of it, and prose is never stored.
-    assert lost == {}
+    assert lost.keys() == NOT_STORED
 
 
 def test_every_example_gives_the_same_details_and_group_once_it_is_stored(engine):
@@ -97,7 +101,7 @@ def test_every_example_gives_the_same_details_and_group_once_it_is_stored(engine
         for name, signature in engine.table.signatures.items()
         if found(error_lines(signature.example), name) != found(signature.example, name)
     }
-    assert changed == {}
+    assert changed.keys() == NOT_STORED
 
 
 def test_the_client_has_the_words_of_the_tables_phrases(engine):

@@ -78,6 +78,7 @@ def test_a_double_click_a_reload_and_back_store_one_copy(open_page, stored, java
     page = open_page(refusals=[409], java_script_enabled=javascript)
     review(page, A100)
     share_button(page).dblclick()
+    expect(heading(page)).to_contain_text("Thank you")
     token, first = page.locator(".copyable code").inner_text(), stored()
     page.reload()
     expect(heading(page)).to_contain_text("Thank you")

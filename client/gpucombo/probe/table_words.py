@@ -62,7 +62,7 @@ TABLE_WORDS = frozenset(
     drivernotloaded drivers ds dsink dsl dslcudaruntimeerror dslruntimeerror dso dst dstadddimsize dstindex dtensor
     dtype dtypes due dump dumped duplicate during dynamic dynamiccache dynamo e e8m0fnu each ecc effects efficient egl
     eigen either eks elastic elements embeded empty enable enabled encode encoderdecodercache encountered end engine
-    enginecore enginedeaderror enough enter entire entry enum env environment envs ep epsilon equal err error errors etc
+    enginecore enginedeaderror enough enter entire entry enum environment envs ep epsilon equal err error errors etc
     evaluate event every exc exceeds exception exceptions exe exec executable execute executing execution executor
     exhausted exist existent existing exists exit exitcode exited exits exllamav2 expand expandable expandablesegment
     expanded expected expects experimental explicitly ext extended extension extensions external externally extract f16

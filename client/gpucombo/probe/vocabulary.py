@@ -23,6 +23,7 @@ PUBLIC_DIRECTORIES = _words(
     mambaforge micromamba .conda .local .cache .pyenv versions venv .venv virtualenvs torch_extensions site-packages
     dist-packages ctypes importlib multiprocessing __init__.py subprocess.py runpy.py threading.py src csrc ops work
     hopper third_party external job device physical_device gpu cpu tpu gcc g++ c++ cc ninja ld
+    glm gtc glm.hpp type_ptr.hpp egl egl.h gl gl.h cutlass cutlass.h numeric_types.h cute tensor.hpp infiniband verbs.h
     comfyui comfyui_windows_portable python_embeded custom_nodes stable-diffusion-webui stable-diffusion-webui-forge
     webui webui_forge modules_forge kohya_ss sd-scripts
     """
