@@ -38,7 +38,7 @@ def test_a_wrong_build_gets_verdict_cause_and_command(a100):
 
     assert check.returncode == 1
     places = [
-        check.stdout.index(text) for text in ("BROKEN: ", "Cause (", "What to do", "torch==1.8.1+cu111", "--verbose")
+        check.stdout.index(text) for text in ("BROKEN: ", "Cause: ", "What to do", "torch==1.8.1+cu111", "--verbose")
     ]
     assert places == sorted(places)
 

@@ -118,8 +118,8 @@ def _causes(answer: dict[str, Any], in_full: bool) -> Iterator[Block]:
     for rank, cause in enumerate(records(answer.get("causes"))):
         if rank and not (in_full or _is_certain(cause)):
             continue
-        # The headline has given the first one's title.
-        title = f"Also: {_title(cause)}" if rank else "What is known" if _is_unexplained(cause) else "Cause"
+        named = f"{'Also' if rank else 'Cause'}: {_title(cause)}"
+        title = "What is known" if _is_unexplained(cause) and not rank else named
         is_rated = cause.get("confidence") and not _is_unexplained(cause)
         yield Heading(f"{title} ({cause['confidence']})" if is_rated else title)
         yield from map(Prose, words(cause.get("explanation")))
