@@ -42,7 +42,7 @@ def test_every_command_works(tool, k80, server):
     assert "Probes" in k80.run(gpucombo, "--upload").stdout
     assert "What to do" in k80.run(gpucombo, "run", "--", "sh", "-c", f"echo '{CUDNN_ERROR}'; exit 5").stderr
     assert "What to do" in k80.run(tool / "bin" / "python", "-c", hooked).stderr
-    assert "Cause" in k80.run(gpucombo, "diagnose", "-", "--format", "markdown", input=CUDNN_ERROR).stdout
+    assert "What to do" in k80.run(gpucombo, "diagnose", "-", "--format", "markdown", input=CUDNN_ERROR).stdout
     assert "Install" in k80.run(gpucombo, "lookup", "--gpu", "RTX 3060").stdout
     assert k80.run(gpucombo, "upload").returncode == 0
     assert len(k80.run(gpucombo, "reports").stdout.splitlines()) == 2
