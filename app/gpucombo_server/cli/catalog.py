@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 from pydantic import ValidationError
 
 from gpucombo.probe.scrub import printable
+from gpucombo.wording import first_few
 from gpucombo_server.cli.common import Commands, complain, print_table, settings_of, tracked
 from gpucombo_server.engine.catalog import Catalog, load_catalog
 from gpucombo_server.engine.catalog.loading import DATA
@@ -22,7 +23,6 @@ from gpucombo_server.engine.pipeline import Engine
 from gpucombo_server.engine.schemas.answer import Answer
 from gpucombo_server.engine.schemas.fingerprint import Installer
 from gpucombo_server.engine.schemas.lookup import Lookup
-from gpucombo_server.engine.wording import first_few
 from gpucombo_server.refresh import conda_forge, proof, survey
 
 if TYPE_CHECKING:

@@ -15,9 +15,9 @@ from pathlib import Path
 from typing import BinaryIO, get_args
 
 from gpucombo.text import decode
+from gpucombo.wording import counted
 from gpucombo_server.cli.common import Commands, command, complain, opened, positive, print_table, tracked
 from gpucombo_server.engine.model.combination import Group
-from gpucombo_server.engine.wording import counted
 from gpucombo_server.services import Services
 from gpucombo_server.services.errors import InvalidError
 from gpucombo_server.services.maintenance import past_retention

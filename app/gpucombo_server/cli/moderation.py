@@ -6,8 +6,8 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from uuid import UUID
 
+from gpucombo.wording import counted
 from gpucombo_server.cli.common import Commands, command, opened, positive, print_table, tracked
-from gpucombo_server.engine.wording import counted
 from gpucombo_server.evidence.calendar import to_datetime, to_micros
 from gpucombo_server.services import Services
 from gpucombo_server.services.callers import SHORTEST_KEY, owner_of, parse_address

@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
+from gpucombo.wording import counted, listing
 from gpucombo_server.engine.model.combination import Combination
 from gpucombo_server.engine.schemas.evidence import Evidence, Outcomes, PackageEvidence, ProbeEvidence, ReportedFix
 from gpucombo_server.engine.schemas.report import BASIC_PROBES
-from gpucombo_server.engine.wording import counted, listing
 from gpucombo_server.evidence.ballots import Release, Remedy
 from gpucombo_server.evidence.calendar import to_date
 from gpucombo_server.evidence.scopes import COMBINATIONS

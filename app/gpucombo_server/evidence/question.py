@@ -4,10 +4,10 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import reduce
 from typing import NamedTuple, Self
 
+from gpucombo.wording import counted
 from gpucombo_server.engine.analysis import Analysis
 from gpucombo_server.engine.model.combination import Combination
 from gpucombo_server.engine.model.crowd import Builds, Crowd, CrowdVerdict, FixKey, PackageKey, Tried, overruled
-from gpucombo_server.engine.wording import counted
 from gpucombo_server.evidence import scopes
 from gpucombo_server.evidence.ballots import Release
 from gpucombo_server.evidence.evidence import evidence_of, nonvoting_reports, outcomes, with_releases

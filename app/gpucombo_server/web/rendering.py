@@ -13,7 +13,6 @@ from gpucombo_server.engine.browse.advisories import advisories_for
 from gpucombo_server.engine.pipeline import Engine
 from gpucombo_server.services.answers import CROWD_AWAY
 from gpucombo_server.web import wording
-from gpucombo_server.web.links import setup_query
 from gpucombo_server.web.markdown import answer_as_markdown
 from gpucombo_server.web.preview import shown_lines
 from gpucombo_server.web.workarounds import workaround_command
@@ -49,7 +48,6 @@ class Renderer:
             "CROWD_AWAY": CROWD_AWAY,
             "as_markdown": partial(answer_as_markdown, engine.catalog),
             "shown_lines": shown_lines,
-            "setup_query": partial(setup_query, engine.catalog),
             "workaround_command": partial(workaround_command, engine.catalog),
         }
 

@@ -10,12 +10,12 @@ from fastapi import Request
 from markupsafe import Markup, escape
 
 from gpucombo.output.facts import FIELDS
+from gpucombo.wording import counted, listing
 from gpucombo_server.engine.model.combination import PART_NAMES, part_name
 from gpucombo_server.engine.render.advisories import known_fault
 from gpucombo_server.engine.schemas.answer import Answer, Recipe
 from gpucombo_server.engine.schemas.fingerprint import FRAMEWORK_NAMES
 from gpucombo_server.engine.schemas.verdicts import Basis, Effect, Verdict
-from gpucombo_server.engine.wording import counted, listing
 from gpucombo_server.evidence.figures import Combo
 
 

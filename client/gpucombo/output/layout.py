@@ -13,6 +13,7 @@ from gpucombo.output.blocks import Block, Code, Heading, Prose, Table, beneath_a
 from gpucombo.output.facts import FIELDS, machine_rows, probe_errors, probe_rows, troubled_gpus
 from gpucombo.output.recipes import first_recipe, recipe_heading
 from gpucombo.result import BROKEN, CANNOT_TELL, FINE, Result, probes_passed, record, records, words
+from gpucombo.wording import listing
 
 _BASES = {
     "catalog": "by the catalog",
@@ -76,14 +77,10 @@ def _missing(answer: dict[str, Any], checked: bool) -> list[Block]:
         if (field := str(item.get("field"))) not in needless:
             by_command.setdefault(str(item.get("command")), []).append(FIELDS.get(field, field))
     unread = by_command.pop("gpucombo check", None)
-    blocks: list[Block] = [Prose(f"Add {_joined(names)}: `{command}`.") for command, names in by_command.items()]
+    blocks: list[Block] = [Prose(f"Add {listing(names)}: `{command}`.") for command, names in by_command.items()]
     if unread and not checked:
-        blocks.append(Prose(f"Add {_joined(unread)}. Or run `gpucombo check` on the machine, which reads them."))
+        blocks.append(Prose(f"Add {listing(unread)}. Or run `gpucombo check` on the machine, which reads them."))
     return blocks
-
-
-def _joined(names: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
 def _status_word(result: Result) -> str:

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from bisect import bisect_right
 from itertools import accumulate
-from typing import Iterator, List, NamedTuple, Sequence, Tuple
+from typing import Iterable, Iterator, List, NamedTuple, Sequence, Tuple
 
 from .known_errors import ERRORS, KnownError
 
@@ -39,12 +39,15 @@ def known_errors_in(lines: Sequence[str]) -> Iterator[Found]:
             flat = blanked(flat, spans)
 
 
-def blanked(text: str, spans: Sequence[Span]) -> str:
+def blanked(text: str, spans: Iterable[Span]) -> str:
     """The text with these spans wiped out and every offset kept."""
-    characters = list(text) if spans else []
-    for start, end in spans:
-        characters[start:end] = "\0" * (end - start)
-    return "".join(characters) or text
+    pieces, done = [], 0
+    for start, end in sorted(spans):
+        if end > done:
+            start = max(start, done)
+            pieces += [text[done:start], "\0" * (end - start)]
+            done = end
+    return "".join([*pieces, text[done:]])
 
 
 def places_of(phrase: str, flat: str) -> Iterator[Span]:

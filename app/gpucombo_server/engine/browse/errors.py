@@ -6,8 +6,7 @@ from gpucombo_server.engine.diagnosis.table import Meaning, Signature
 from gpucombo_server.engine.pipeline import Engine
 from gpucombo_server.engine.render.reference import condition_of
 from gpucombo_server.engine.schemas.answer import Cause
-
-_SUREST_FIRST = ("certain", "likely", "possible")
+from gpucombo_server.engine.schemas.verdicts import SUREST_FIRST
 
 
 class Reading(NamedTuple):
@@ -23,7 +22,7 @@ def readings(engine: Engine, signature: Signature) -> list[Reading]:
     found: dict[tuple[object, ...], Reading] = {}
     for meaning in sorted(signature.means, key=_place):
         cause, condition = engine.in_general(meaning), condition_of(engine.table, meaning)
-        reinstall = engine.table.causes[meaning.cause].reinstall if meaning.reinstall is None else meaning.reinstall
+        reinstall = meaning.reinstalls(engine.table.causes[meaning.cause].reinstall)
         first = found.setdefault((cause.title, cause.steps), Reading(cause, (condition,), reinstall))
         conditions = tuple(dict.fromkeys([*first.conditions, condition]))
         found[cause.title, cause.steps] = first._replace(conditions=conditions)
@@ -31,4 +30,4 @@ def readings(engine: Engine, signature: Signature) -> list[Reading]:
 
 
 def _place(meaning: Meaning) -> tuple[bool, int]:
-    return bool(meaning.when - {"bundled"}), _SUREST_FIRST.index(meaning.confidence)
+    return bool(meaning.when - {"bundled"}), SUREST_FIRST.index(meaning.confidence)

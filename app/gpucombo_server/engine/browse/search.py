@@ -47,7 +47,8 @@ def search(engine: Engine, text: str) -> Found:
     lookup = _lookup(catalog, terms)
     is_understood = (any(versions) or lookup) and (is_a_number or not terms.rest)
     errors, unused = ([], []) if is_understood else _errors(engine, text, terms)
-    packages = [*_packages(catalog, words), *terms.packages]
+    begun = _packages(catalog, words)
+    packages = [*begun, *terms.packages]
     gpu = terms.gpu or text
     found = versions._replace(
         errors=tuple({error.name: error for error in errors}.values()),
@@ -57,7 +58,7 @@ def search(engine: Engine, text: str) -> Found:
         lookup=None if errors else lookup,
     )
     # Where the whole text was taken for the start of a name, no word was left out.
-    if unused and (errors or terms != Terms(rest=terms.rest)) and not _packages(catalog, words):
+    if unused and (errors or terms != Terms(rest=terms.rest)) and not begun:
         return found._replace(remarks=(*found.remarks, f"Nothing matches “{' '.join(unused)}”, so that was left out."))
     return found
 

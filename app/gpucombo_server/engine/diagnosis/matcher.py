@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
-from gpucombo.probe.matching import cuts_a_number
+from gpucombo.probe.matching import blanked, cuts_a_number
 from gpucombo.probe.private_words import without_private_words
 from gpucombo_server.engine.diagnosis.table import Signature
-from gpucombo_server.engine.readers.paste.paste import Paste, blanked
+from gpucombo_server.engine.readers.paste.paste import Paste
 from gpucombo_server.engine.readers.paste.phrases import Phrases
 
 # What differs between two reports of one error: paths, addresses, quoted names, sizes and other numbers.

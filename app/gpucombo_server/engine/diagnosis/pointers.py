@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from packaging.utils import canonicalize_name
 
+from gpucombo.probe.matching import blanked
 from gpucombo_server.engine.catalog import Catalog, Package
 from gpucombo_server.engine.catalog.symbols import exporters
 from gpucombo_server.engine.diagnosis.culprits import CulpritFinder
@@ -13,7 +14,6 @@ from gpucombo_server.engine.diagnosis.matcher import Hit
 from gpucombo_server.engine.diagnosis.table import Table
 from gpucombo_server.engine.model.environment import UNNAMED, Environment
 from gpucombo_server.engine.readers.paste import Paste
-from gpucombo_server.engine.readers.paste.paste import blanked
 from gpucombo_server.engine.readers.paste.phrases import Phrases
 
 MOST_COMPONENTS, MOST_REQUIREMENTS = 2, 4

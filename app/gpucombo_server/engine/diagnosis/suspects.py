@@ -71,13 +71,18 @@ class Suspects:
         yield from (self._of_meaning(hit, meaning) for hit, meaning in meanings)
         if errors:
             yield _unexplained(errors, meanings)
-            # That the build may have no CUDA is no lead for an error that has a meaning, and not that one.
-            causes = {meaning.cause for _, meaning in meanings} - {"unexplained"}
-            needless = "maybe-no-cuda-in-build" if causes and causes.isdisjoint(_NO_CUDA) else None
-            doubts = [each for each in findings if each.weight == "doubt" and each.rule != needless]
-            if all(hit.signature.from_installer for hit in errors):
-                doubts = [each for each in doubts if not each.package]  # Nothing was installed that could clash.
-            yield from map(self._of_doubt, doubts)
+            yield from map(self._of_doubt, self._doubts(errors, meanings))
+
+    def _doubts(self, errors: Sequence[Hit], meanings: Meanings) -> list[Finding]:
+        """Those that can be a lead for these errors."""
+        doubts = [each for each in self._situation.findings if each.weight == "doubt"]
+        # That the build may have no CUDA is no lead for an error that has a meaning, and not that one.
+        causes = {meaning.cause for _, meaning in meanings} - {"unexplained"}
+        if causes and causes.isdisjoint(_NO_CUDA):
+            doubts = [each for each in doubts if each.rule != "maybe-no-cuda-in-build"]
+        if all(hit.signature.from_installer for hit in errors):
+            doubts = [each for each in doubts if not each.package]  # Nothing was installed that could clash.
+        return doubts
 
     def _errors_and_meanings(self, hits: Sequence[Hit]) -> tuple[list[Hit], Meanings]:
         meanings = [(hit, meaning) for hit in hits for meaning in self._meanings(hit)]
@@ -135,8 +140,7 @@ class Suspects:
         return Suspect(
             finding.cause,
             "certain" if is_sure else "likely",
-            reinstall=bool(finding.package)
-            or (usual if not meaning or meaning.reinstall is None else meaning.reinstall),
+            reinstall=bool(finding.package) or (meaning.reinstalls(usual) if meaning else usual),
             hit=hit,
             meaning=meaning,
             finding=finding,
@@ -173,7 +177,7 @@ class Suspects:
         if finding and finding.weight == "rules_out":
             return self._of_finding(finding, [(hit, meaning)], True)._replace(rank=rank)
         usual = kind.reinstall or bool(kind.reinstall_when and kind.reinstall_when <= situation.circumstances)
-        reinstall = usual if meaning.reinstall is None else meaning.reinstall
+        reinstall = meaning.reinstalls(usual)
         return Suspect(meaning.cause, meaning.confidence, reinstall, hit, meaning, finding, rank, self._blames(meaning))
 
     def _blames(self, meaning: Meaning) -> bool:

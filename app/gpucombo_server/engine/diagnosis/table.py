@@ -75,6 +75,10 @@ class Meaning(Conditional):
     of_framework: bool = False
     """It lies in the framework, whichever package the error passed through."""
 
+    def reinstalls(self, usual: bool) -> bool:
+        """`usual` is what holds for its cause."""
+        return usual if self.reinstall is None else self.reinstall
+
 
 class Signature(Entry):
     name: Annotated[str, StringConstraints(pattern=r"^[a-z0-9]+(-[a-z0-9]+)*$")]

@@ -7,6 +7,7 @@ from operator import and_
 
 from packaging.specifiers import SpecifierSet
 
+from gpucombo.wording import listing
 from gpucombo_server.engine.catalog import Build, Catalog
 from gpucombo_server.engine.catalog.assembly import specifiers
 from gpucombo_server.engine.catalog.plan_facts import known
@@ -15,7 +16,6 @@ from gpucombo_server.engine.model.finding import Finding
 from gpucombo_server.engine.model.machine import Machine
 from gpucombo_server.engine.model.project import Need, Step
 from gpucombo_server.engine.versions import older, parts
-from gpucombo_server.engine.wording import listing
 
 _PLATFORM_WORDS = {"linux-x86_64": "linux.*x86_64", "linux-aarch64": "linux.*aarch64", "windows-x86_64": "win_amd64"}
 

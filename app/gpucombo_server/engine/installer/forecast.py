@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from packaging.specifiers import SpecifierSet
 
+from gpucombo.wording import listing
 from gpucombo_server.engine.catalog import Accelerator, Build, Catalog, Package
 from gpucombo_server.engine.catalog.assembly import specifiers
 from gpucombo_server.engine.catalog.plan_facts import known
@@ -27,7 +28,6 @@ from gpucombo_server.engine.resolve.environment import split_version
 from gpucombo_server.engine.rules.checks import as_likely
 from gpucombo_server.engine.schemas.plan import Basis, PlanRequest, ToResolve
 from gpucombo_server.engine.versions import allows_series, build_tag
-from gpucombo_server.engine.wording import listing
 
 
 class Forecast(NamedTuple):

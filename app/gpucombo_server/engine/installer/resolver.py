@@ -10,6 +10,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import VERSION_PATTERN
 from resolvelib import AbstractProvider, BaseReporter, ResolutionImpossible, ResolutionTooDeep, Resolver
 
+from gpucombo.wording import listing
 from gpucombo_server.engine.catalog import Catalog
 from gpucombo_server.engine.installer.conda import conda_offers
 from gpucombo_server.engine.installer.finder import Finder
@@ -19,7 +20,6 @@ from gpucombo_server.engine.model.finding import Finding
 from gpucombo_server.engine.model.machine import Machine
 from gpucombo_server.engine.model.project import Need, Step, markers_of
 from gpucombo_server.engine.schemas.plan import InstallerRun, ResolvedRun
-from gpucombo_server.engine.wording import listing
 
 _MOST_ROUNDS = 3000
 VERSION = re.compile(VERSION_PATTERN, re.VERBOSE | re.IGNORECASE)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from gpucombo.repair.commands import verify_command
+from gpucombo.wording import first_few
 from gpucombo_server.engine.analysis import Analysis
 from gpucombo_server.engine.catalog import Catalog
 from gpucombo_server.engine.model.project import Files, without_passwords
@@ -17,7 +18,6 @@ from gpucombo_server.engine.render.pyproject_lines import pyproject_lines
 from gpucombo_server.engine.render.recipes import commands_of, tools_of
 from gpucombo_server.engine.schemas.answer import Change, Recipe
 from gpucombo_server.engine.weighing import Weighed
-from gpucombo_server.engine.wording import first_few
 
 _MOST_NODES = 20
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import TypeVar
 
 from gpucombo.repair.fix import Fix
+from gpucombo.wording import listing
 from gpucombo_server.engine.analysis import Analysis
 from gpucombo_server.engine.catalog import Catalog
 from gpucombo_server.engine.model.crowd import Crowd, FixKey, Tried
@@ -12,7 +13,6 @@ from gpucombo_server.engine.pooling.fitting import fitted, installed_versions
 from gpucombo_server.engine.readers.reader import Reader
 from gpucombo_server.engine.render.proposal import Proposal
 from gpucombo_server.engine.schemas.answer import Answer, Recipe, Workaround
-from gpucombo_server.engine.wording import listing
 
 Candidate = TypeVar("Candidate", Recipe, Workaround)
 

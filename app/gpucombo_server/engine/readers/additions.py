@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+from gpucombo.wording import first_few
 from gpucombo_server.engine.diagnosis import Hit
 from gpucombo_server.engine.readers.paste.claims import BUILD_FIELDS
 from gpucombo_server.engine.schemas.fingerprint import FRAMEWORK_NAMES, Fingerprint, Gpu
 from gpucombo_server.engine.schemas.report import Probe
 from gpucombo_server.engine.versions import agree, parts
-from gpucombo_server.engine.wording import first_few
 
 ADDED = "--- Added later ---"
 """The line that the dashboard puts before an addition."""

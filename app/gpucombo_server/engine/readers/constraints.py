@@ -9,13 +9,13 @@ from dataclasses import replace
 from packaging.requirements import Requirement
 
 from gpucombo.project_kinds import kind_of
+from gpucombo.wording import listing
 from gpucombo_server.engine.catalog import Catalog
 from gpucombo_server.engine.diagnosis.facts import Facts
 from gpucombo_server.engine.model.project import Files, Project, markers_of
 from gpucombo_server.engine.readers.lookup import wanted_packages
 from gpucombo_server.engine.readers.projects import read_project
 from gpucombo_server.engine.schemas.plan import PlanRequest, ProjectFile
-from gpucombo_server.engine.wording import listing
 
 
 def within_project(catalog: Catalog, facts: Facts, texts: Mapping[str, str], names: Sequence[str]) -> Facts:

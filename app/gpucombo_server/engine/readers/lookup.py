@@ -6,6 +6,7 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
+from gpucombo.wording import listing
 from gpucombo_server.engine.catalog import Catalog, Package
 from gpucombo_server.engine.diagnosis.facts import Facts
 from gpucombo_server.engine.model.finding import Finding
@@ -13,7 +14,6 @@ from gpucombo_server.engine.model.machine import Machine
 from gpucombo_server.engine.rules.pairs import allows
 from gpucombo_server.engine.schemas.lookup import Lookup
 from gpucombo_server.engine.versions import agree, build_tag, parts
-from gpucombo_server.engine.wording import listing
 
 _WHOSE_CUDA = "The number in nvidia-smi's header is the driver's, and nvcc's is the system's: neither is the build's."
 

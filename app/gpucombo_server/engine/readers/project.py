@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from gpucombo.wording import listing
 from gpucombo_server.engine.catalog import Catalog
 from gpucombo_server.engine.diagnosis import Diagnoser
 from gpucombo_server.engine.diagnosis.facts import Facts
@@ -18,7 +19,6 @@ from gpucombo_server.engine.readers.projects import read_project, read_projects
 from gpucombo_server.engine.resolve.completion import complete
 from gpucombo_server.engine.schemas.fingerprint import Fingerprint, Gpu, Setup
 from gpucombo_server.engine.schemas.plan import PlanRequest, ProjectFile
-from gpucombo_server.engine.wording import listing
 
 WHERE_TO_PLAN = "`gpucombo plan FILE --machines CSV` and the page /plan give each node's."
 

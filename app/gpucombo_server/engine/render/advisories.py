@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 
+from gpucombo.wording import listing
 from gpucombo_server.engine.catalog import Advisory
 from gpucombo_server.engine.model.finding import Finding
 from gpucombo_server.engine.render.leads import affected
 from gpucombo_server.engine.rules.advisories import ways_round
 from gpucombo_server.engine.schemas.answer import KnownFault
 from gpucombo_server.engine.versions import in_words
-from gpucombo_server.engine.wording import listing
 
 MOST_SHOWN = 3
 _NAMES = {"cuda": "CUDA", "rocm": "ROCm", "xpu": "XPU", "linux": "Linux", "windows": "Windows", "macos": "macOS"}

@@ -1,8 +1,8 @@
 """Puts suspects into words, once it is known what the solver found."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 
+from gpucombo.wording import listing
 from gpucombo_server.engine.diagnosis.situation import Situation
 from gpucombo_server.engine.diagnosis.suspects import Suspect
 from gpucombo_server.engine.diagnosis.symbols import MissingSymbol
@@ -12,7 +12,6 @@ from gpucombo_server.engine.render.leads import Lead, Leads, affected
 from gpucombo_server.engine.render.placeholders import Placeholders, UnknownValueError, needs_no_values
 from gpucombo_server.engine.render.step_values import Remedy
 from gpucombo_server.engine.schemas.answer import Cause, Workaround
-from gpucombo_server.engine.wording import listing
 
 _IN_PROJECT = "Put the lines into pyproject.toml, so that they last, and run `uv sync`."
 _CHECK = "Run `gpucombo check`: it reads this installation, and gives the exact fix."
@@ -152,10 +151,15 @@ class CauseWriter:
         """A step that needs a value which is not known is left out, and so is one that the paste shows done."""
         tried = set(self._situation.pointers.tried)
         for step in steps:
-            with suppress(UnknownValueError):
-                text = step.text.format_map(values.for_steps) if step.applies(circumstances) else ""
-                is_done = tried and (settings := settings_in(text)) and settings <= tried
-                yield from [text] if text and not is_done else []
+            if not step.applies(circumstances):
+                continue
+            try:
+                text = step.text.format_map(values.for_steps)
+            except UnknownValueError:
+                continue
+            is_done = tried and (settings := settings_in(text)) and settings <= tried
+            if text and not is_done:
+                yield text
 
     def _title(self, suspect: Suspect, values: Placeholders) -> str:
         kind, finding, meaning = self._table.causes[suspect.code], suspect.finding, suspect.meaning

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from gpucombo.project_kinds import kind_of
+from gpucombo.wording import counted, listing
 from gpucombo_server.engine.installer.images import ubuntu_of
 from gpucombo_server.engine.installer.resolver import is_gpu_package
 from gpucombo_server.engine.model.project import without_passwords
@@ -15,7 +16,6 @@ from gpucombo_server.engine.render.advisories import warnings_of
 from gpucombo_server.engine.schemas.plan import WORST_FIRST, Move, Outcome, PlanFix
 from gpucombo_server.engine.solver.candidates import candidates
 from gpucombo_server.engine.versions import older
-from gpucombo_server.engine.wording import counted, listing
 
 
 class Writer:
@@ -80,9 +80,8 @@ class Writer:
         project = self._project
         yield from project.notes
         served = {machine for repair in repairs for machine in repair.served}
-        failing = (group for group in self._groups if self._judged[group.machine].faults)
         # Where only libraries are lacking, the reason itself says what to add.
-        failing = (g for g in failing if any(f.rule != "needs-libraries" for f in self._judged[g.machine].faults))
+        failing = (g for g in self._groups if any(f.rule != "needs-libraries" for f in self._judged[g.machine].faults))
         hopeless = {g.machine: str(g) for g in failing if not (g.machine in served or g.machine.fault)}
         if hopeless and not project.hardware_alone:
             names = list(hopeless.values())

@@ -6,6 +6,7 @@ from functools import lru_cache
 from gpucombo.repair.commands import command, quoted, verify_command
 from gpucombo.repair.fix import Fix
 from gpucombo.repair.tools import Tools
+from gpucombo.wording import first_few, listing
 from gpucombo_server.engine.catalog import Catalog
 from gpucombo_server.engine.catalog.assembly import is_about
 from gpucombo_server.engine.catalog.libraries import is_nvidias, putting_on_the_path
@@ -19,7 +20,6 @@ from gpucombo_server.engine.solver.driver_fit import Driver
 from gpucombo_server.engine.solver.fixes import Repair
 from gpucombo_server.engine.solver.request import Request
 from gpucombo_server.engine.versions import parts
-from gpucombo_server.engine.wording import first_few, listing
 
 _OLDEST_PYTHON_FOR_UV = (3, 8)
 _MOST_COMPLAINTS = 5

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from gpucombo_server.engine.diagnosis.circumstances import CIRCUMSTANCES
 from gpucombo_server.engine.diagnosis.table import Meaning, Signature, Table
 from gpucombo_server.engine.model.finding import RULES
-from gpucombo_server.engine.schemas.verdicts import CauseCode, Confidence
+from gpucombo_server.engine.schemas.verdicts import SUREST_FIRST, CauseCode, Confidence
 
 
 @dataclass(frozen=True)
@@ -22,14 +22,13 @@ class Sense:
 
 def senses(table: Table, signature: Signature) -> list[Sense]:
     """The surest first."""
-    order = ["certain", "likely", "possible"]
     found = []
     for cause in dict.fromkeys(meaning.cause for meaning in signature.means):
         meanings = [meaning for meaning in signature.means if meaning.cause == cause]
-        best = min((meaning.confidence for meaning in meanings), key=order.index)
+        best = min((meaning.confidence for meaning in meanings), key=SUREST_FIRST.index)
         conditions = [condition_of(table, meaning) for meaning in meanings if meaning.confidence == best]
         found.append(Sense(cause, best, tuple(dict.fromkeys(conditions)) if all(conditions) else ()))
-    return sorted(found, key=lambda sense: order.index(sense.confidence))
+    return sorted(found, key=lambda sense: SUREST_FIRST.index(sense.confidence))
 
 
 def condition_of(table: Table, meaning: Meaning) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from gpucombo.wording import first_few, listing
 from gpucombo_server.engine.analysis import Analysis
 from gpucombo_server.engine.catalog import Catalog
 from gpucombo_server.engine.diagnosis.table import Table
@@ -12,7 +13,6 @@ from gpucombo_server.engine.schemas.answer import Cause, Recipe
 from gpucombo_server.engine.schemas.evidence import Outcomes
 from gpucombo_server.engine.schemas.verdicts import Verdict
 from gpucombo_server.engine.weighing import Weighed
-from gpucombo_server.engine.wording import first_few, listing
 
 _CROWD_SAYS = {"works": "works", "fails": "fails", "mixed": "has mixed results"}
 _MOST_NAMED = 8

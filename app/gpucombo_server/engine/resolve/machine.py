@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from gpucombo.wording import listing
 from gpucombo_server.engine.catalog import Catalog
 from gpucombo_server.engine.model.combination import Combination
 from gpucombo_server.engine.model.machine import Card, Machine
 from gpucombo_server.engine.resolve.completion import model_or_its_like
 from gpucombo_server.engine.schemas.fingerprint import Gpu, IdentifiedGpu, Setup
 from gpucombo_server.engine.versions import major_minor
-from gpucombo_server.engine.wording import listing
 
 _MAKERS = re.compile(
     r"\b(?:(?P<apple>apple)|(?P<intel>intel)|(?P<amd>amd|radeon|instinct|rx ?\d{3,4}|gfx\w{3,4}|mi\d{2,3}x?))\b", re.I

@@ -119,7 +119,8 @@ def matches(catalog: Catalog, machine: Machine, environment: Environment) -> Ite
             is_absent = advisory.second and (advisory.without or advisory.second.name not in versions)
             if advisory.name in on_cards and not is_absent:
                 found = _match(catalog, advisory, machine, environment, versions)
-                yield from [found] if found and found.sure else []
+                if found and found.sure:
+                    yield found
 
 
 def match(catalog: Catalog, advisory: Advisory, machine: Machine, environment: Environment) -> Match | None:

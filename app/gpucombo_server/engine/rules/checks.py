@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from gpucombo.wording import listing
 from gpucombo_server.engine.catalog import Catalog
 from gpucombo_server.engine.model.environment import UNNAMED, Environment, Installed, Prospect
 from gpucombo_server.engine.model.finding import Finding, Judgement
@@ -12,7 +13,6 @@ from gpucombo_server.engine.rules.advisories import advisory_findings
 from gpucombo_server.engine.rules.framework import framework_findings, no_wheel_findings
 from gpucombo_server.engine.rules.packages import beside_other_frameworks, package_findings, same_files_findings
 from gpucombo_server.engine.rules.verdict import judge, too_little_known, unjudged
-from gpucombo_server.engine.wording import listing
 
 # A framework whose probes passed on the GPU has disproved these.
 _CANNOT_RUN = ("no-cuda-in-build", "maybe-no-cuda-in-build", "other-maker", "no-kernels", "cudnn-lacks-gpu")

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from packaging.specifiers import SpecifierSet
 
+from gpucombo.wording import listing
 from gpucombo_server.engine.catalog import Advisory, Build, Catalog
 from gpucombo_server.engine.catalog.assembly import is_about, specifiers
 from gpucombo_server.engine.catalog.libraries import CUDNN, putting_on_the_path
@@ -12,7 +13,6 @@ from gpucombo_server.engine.model.finding import Finding
 from gpucombo_server.engine.model.machine import Machine
 from gpucombo_server.engine.rules.cuda import cudnn_findings
 from gpucombo_server.engine.versions import major_minor, older, parts
-from gpucombo_server.engine.wording import listing
 
 
 def library_versions(catalog: Catalog, environment: Environment) -> dict[str, str]:

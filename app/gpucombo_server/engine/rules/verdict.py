@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
+from gpucombo.wording import listing
 from gpucombo_server.engine.catalog import Catalog
 from gpucombo_server.engine.model.environment import UNNAMED, Environment, Image, Installed
 from gpucombo_server.engine.model.finding import Finding, Judgement
 from gpucombo_server.engine.model.machine import Machine
-from gpucombo_server.engine.wording import listing
 
 _NO_ONE_BUILD = "What was given matches no released build, so it cannot be judged."
 

@@ -3,8 +3,8 @@
 from datetime import date
 from typing import Literal
 
+from gpucombo.wording import counted
 from gpucombo_server.engine.schemas.fingerprint import Value
-from gpucombo_server.engine.wording import counted
 
 
 class ProbeEvidence(Value):

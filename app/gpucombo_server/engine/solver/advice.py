@@ -6,6 +6,7 @@ from typing import NamedTuple
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
+from gpucombo.wording import listing
 from gpucombo_server.engine.catalog import Advisory, Build, Catalog, Package
 from gpucombo_server.engine.catalog.advisories import within
 from gpucombo_server.engine.model.machine import Machine
@@ -16,7 +17,6 @@ from gpucombo_server.engine.solver.fixes import Repair, repair_of
 from gpucombo_server.engine.solver.request import Request, Wanted
 from gpucombo_server.engine.solver.search import BEST, Budget, Search, Solution
 from gpucombo_server.engine.versions import parts
-from gpucombo_server.engine.wording import listing
 
 _TOO_MANY = "There are too many packages to solve together. Ask about those that failed."
 _NOT_ON_WINDOWS = (
@@ -118,9 +118,6 @@ def _can_run(catalog: Catalog, request: Request, wanted: Wanted) -> bool:
 
 def _no_release(catalog: Catalog, request: Request, wanted: Wanted) -> str:
     package, machine = wanted.package, request.machine
-    on_platform = candidates(catalog, package, machine.platform, machine.capabilities) or (
-        not package.framework and any(_is_for(machine, build) for build in catalog.builds_of(package))
-    )
     if machine.amd and not package.framework:
         return f"The catalog has no ROCm build of {package.title}: see whether its publisher has one, or uninstall it."
     is_published = any(_is_for(machine, b) and b.origin != "source" for b in catalog.builds_of(package))
@@ -128,6 +125,9 @@ def _no_release(catalog: Catalog, request: Request, wanted: Wanted) -> str:
         return _NOT_ON_WINDOWS.format(name=package.title) + (
             f" Otherwise: {package.instead}" if package.instead else ""
         )
+    on_platform = candidates(catalog, package, machine.platform, machine.capabilities) or (
+        not package.framework and any(_is_for(machine, build) for build in catalog.builds_of(package))
+    )
     system = "here" if on_platform else f"on {machine.platform.replace('-', ' ').capitalize()}"
     name = f"{package.title} {wanted.versions}" if wanted.versions else package.title
     gfx = f" ({', '.join(sorted(machine.capabilities))})" if machine.amd else ""

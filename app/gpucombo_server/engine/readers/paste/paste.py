@@ -4,7 +4,6 @@ import html
 import re
 import string
 import unicodedata
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -100,17 +99,6 @@ class Paste:
         head = before.rpartition("\n")[2] if "\n" in before or start <= room else f"...{before}"
         tail = after.partition("\n")[0] if "\n" in after or len(after) < room else f"{after}..."
         return f"{head}{self.original(start, end)}{tail}"
-
-
-def blanked(text: str, spans: Iterable[tuple[int, int]]) -> str:
-    """The text with these spans wiped out and every offset kept."""
-    pieces, done = [], 0
-    for start, end in sorted(spans):
-        if end > done:
-            start = max(start, done)
-            pieces += [text[done:start], "\0" * (end - start)]
-            done = end
-    return "".join([*pieces, text[done:]])
 
 
 def _single_spaced(text: str) -> str:

@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 from typing import Any
 
+from gpucombo.probe.matching import blanked
 from gpucombo_server.engine.catalog import Catalog
 from gpucombo_server.engine.readers.paste.claims import Claim, Trust, choose_framework, claims_of, settle
 from gpucombo_server.engine.readers.paste.format import load_formats
 from gpucombo_server.engine.readers.paste.gpus import GpuReader, Mention
 from gpucombo_server.engine.readers.paste.packages import PackageReader
-from gpucombo_server.engine.readers.paste.paste import Paste, blanked
+from gpucombo_server.engine.readers.paste.paste import Paste
 from gpucombo_server.engine.readers.paste.phrases import Phrases
 from gpucombo_server.engine.readers.paste.typed import typed_claims, typed_gpus
 from gpucombo_server.engine.schemas.fingerprint import Fingerprint

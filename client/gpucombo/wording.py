@@ -1,6 +1,6 @@
 """Small pieces of English that several parts of an answer share."""
 
-from collections.abc import Iterable, Sequence
+from typing import Iterable, Sequence
 
 
 def listing(items: Iterable[str], word: str = "and") -> str:
